@@ -1,0 +1,59 @@
+// Fails when a folder imports what the architecture does not allow it (docs/architecture.md).
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, relative, sep } from 'node:path';
+
+const ANY = undefined;
+/** What each folder of src/ may import besides itself and `core`. */
+const MAY_IMPORT = {
+  core: [],
+  schema: [],
+  catalog: ['schema'],
+  envelope: [],
+  broker: [],
+  kafka: ['broker'],
+  registry: [],
+  engine: ['broker', 'envelope'],
+  service: ['engine', 'broker', 'catalog', 'schema', 'envelope', 'registry'],
+  telemetry: ['engine', 'envelope'],
+  postgres: ['service', 'engine', 'broker', 'catalog', 'envelope'],
+  plan: ['catalog', 'schema', 'broker', 'registry'],
+  operations: ['catalog', 'schema', 'envelope', 'engine', 'broker'],
+  generate: ['catalog', 'schema', 'envelope'],
+  local: [],
+  console: ['operations', 'plan', 'catalog'],
+  testing: ANY,
+  cli: ANY,
+};
+/** Packages that only one folder may import. */
+const ONLY_IN = { '@platformatic/kafka': 'kafka', '@bokuweb/zstd-wasm': 'kafka', pg: 'postgres' };
+
+const folderOf = (path) => relative('src', path).split(sep)[0];
+const problems = [];
+
+function checkImports(root, check) {
+  for (const name of readdirSync(root, { recursive: true })) {
+    if (!/\.[mc]?[jt]s$/.test(name) || name.includes('node_modules')) continue;
+    const file = join(root, name);
+    for (const [, specifier] of readFileSync(file, 'utf8').matchAll(/\b(?:from|import)\s*\(?'([^']+)'/g)) {
+      const problem = check(file, specifier, specifier.startsWith('.') ? join(dirname(file), specifier) : undefined);
+      if (problem) problems.push(`${file} imports ${specifier}: ${problem}`);
+    }
+  }
+}
+
+checkImports('src', (file, specifier, target) => {
+  if (/\.(test|fixture)\.ts$/.test(file) || dirname(file) === 'src') return undefined;
+  const from = folderOf(file);
+  if (!(from in MAY_IMPORT)) return `add the folder ${from} to scripts/check-folders.mjs`;
+  if (Object.hasOwn(ONLY_IN, specifier) && ONLY_IN[specifier] !== from) return `only src/${ONLY_IN[specifier]} may`;
+  if (!target || MAY_IMPORT[from] === ANY) return undefined;
+  const allowed = [from, 'core', ...MAY_IMPORT[from]];
+  return allowed.includes(folderOf(target)) ? undefined : `${from} may import only ${allowed.join(', ')}`;
+});
+for (const root of ['examples', 'test/scenarios']) {
+  checkImports(root, (_file, _specifier, target) => target?.startsWith(`src${sep}`) && 'use the public exports');
+}
+
+for (const problem of problems) console.error(problem);
+console.log(`Folder dependencies: ${problems.length} problems`);
+process.exitCode = problems.length > 0 ? 1 : 0;

@@ -1,0 +1,40 @@
+import { type ErrorContext, MillraceError } from '../core/errors.ts';
+import type { OutputRecord } from './records.ts';
+
+/** What the caller should do about a {@link BrokerError}. After any but `unknown-outcome`, nothing was committed. */
+export type Remedy =
+  /** The cluster could not be reached or could not serve in time: the same may be tried again. */
+  | 'retry'
+  /** The group has moved on. Try again with its next generation, for the partitions that are still ours. */
+  | 'rejoin'
+  /** The broker will never take the records in `refused` (too large, invalid). The others may be written again. */
+  | 'withhold'
+  /** The offsets' metadata is longer than this broker allows. */
+  | 'shorten'
+  /** The producer was fenced, timed out or expired. Take a new one and read the stable offsets again. */
+  | 'restore'
+  /** The write may have committed. Take a new producer, which settles it, and read the stable offsets again. */
+  | 'unknown-outcome'
+  /** Credentials, ACLs or a missing topic: a person must act. `refused` is set when a topic was at fault. */
+  | 'configure';
+
+export class BrokerError extends MillraceError {
+  override readonly name: string = 'BrokerError';
+  readonly remedy: Remedy;
+  /**
+   * The records, by identity, among which the fault lies: the very ones where that is known, else all that went in
+   * the refused batch or to the refused topic.
+   */
+  readonly refused: readonly OutputRecord[];
+
+  constructor(
+    remedy: Remedy,
+    code: string,
+    problem: string,
+    context: ErrorContext & { readonly refused?: readonly OutputRecord[] | undefined } = {},
+  ) {
+    super(code, problem, context);
+    this.remedy = remedy;
+    this.refused = context.refused ?? [];
+  }
+}

@@ -1,0 +1,52 @@
+import type { BrokerError } from './errors.ts';
+import type { TopicPartition } from './records.ts';
+
+/** What proves to the coordinator that a member is still part of its group. */
+export interface Generation {
+  readonly memberId: string;
+  readonly generationId: number;
+}
+
+export interface CommittedOffset {
+  readonly offset: number;
+  readonly metadata: string;
+}
+
+export interface OffsetCommit extends TopicPartition, CommittedOffset {}
+
+export interface GroupTopic {
+  readonly topic: string;
+  /** Partition n of all topics in one bundle goes to one member, and they move together. */
+  readonly bundle: string;
+}
+
+export interface GroupOptions {
+  readonly groupId: string;
+  readonly clientId: string;
+  /** Members of one group may differ in these. */
+  readonly topics: readonly GroupTopic[];
+  /** Milliseconds without a heartbeat after which the others take over. */
+  readonly sessionTimeout: number;
+  readonly listener: GroupListener;
+}
+
+/** Rebalancing is cooperative: a partition that stays with its member is never interrupted. */
+export interface GroupListener {
+  /** After every rebalance, with the partitions that are new, if any. `Group.generation` is already the new one. */
+  assigned(partitions: readonly TopicPartition[]): void;
+  /** These must go. Nobody else gets them until the promise resolves; heartbeats go on, and commits still work. */
+  revoke(partitions: readonly TopicPartition[]): Promise<void>;
+  /** The member was expelled, and all its partitions may have new owners. Called before it joins again. */
+  lost(): void;
+  /** Joining or heartbeating failed. The group keeps trying. */
+  error(error: BrokerError): void;
+}
+
+export interface Group {
+  /** The last generation that this member was synced into. Undefined before the first, and from `lost` to the next. */
+  readonly generation: Generation | undefined;
+  /** Commits outside any transaction, for readers that write nothing. */
+  commit(generation: Generation, offsets: readonly OffsetCommit[]): Promise<void>;
+  /** Leaves at once, without calling the listener, so that the others need not wait for the session to time out. */
+  leave(): Promise<void>;
+}

@@ -1,0 +1,35 @@
+import type { Bytes, Header } from '../core/bytes.ts';
+
+export interface TopicPartition {
+  readonly topic: string;
+  readonly partition: number;
+}
+
+/** A committed record, as read. Keys and header values arrive as strings exactly when they are all ASCII. */
+export interface InputRecord {
+  readonly offset: number;
+  /** Epoch milliseconds. */
+  readonly timestamp: number;
+  readonly key: Bytes | null;
+  /** May be a view of a larger buffer: copy it before keeping it for long. */
+  readonly value: Buffer | null;
+  readonly headers: readonly Header[];
+}
+
+export interface OutputRecord {
+  readonly topic: string;
+  /** Default: by the key's murmur2 hash, as Java's producer picks it; any partition for a null key. */
+  readonly partition?: number | undefined;
+  readonly key: Bytes | null;
+  readonly value: Bytes | null;
+  readonly headers: readonly Header[];
+  /** Epoch milliseconds. Default: when it is written. */
+  readonly timestamp?: number | undefined;
+}
+
+export type Compression = 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd';
+
+/** A partition's name in maps and messages, as Kafka's own tools write it. */
+export function partitionName({ topic, partition }: TopicPartition): string {
+  return `${topic}-${partition}`;
+}

@@ -1,0 +1,38 @@
+/** The types that `millrace generate` derives from a catalog. As they stand here, they describe an untyped one. */
+export interface CatalogTypes {
+  readonly commands: Record<string, CommandTypes>;
+  /** Outcomes included. */
+  readonly events: Record<string, PayloadTypes>;
+  readonly services: Record<string, ServiceTypes>;
+  readonly clients: Record<string, ClientTypes>;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: the payloads of a catalog loaded at run time are as open as JSON.parse's
+type Untyped = any;
+
+export interface PayloadTypes {
+  /** The `current` version: what is sent and published, and what a caller gets back. */
+  readonly current: Untyped;
+  /** The highest version: what a handler takes and returns. */
+  readonly latest: Untyped;
+  /** Every lower version, by `v1`, `v2` and so on: what `upgrade` takes and `downgrade` returns. */
+  readonly older: Record<string, Untyped>;
+}
+
+export interface CommandTypes {
+  readonly request: PayloadTypes;
+  readonly result: PayloadTypes;
+}
+
+/** Unions of logical names; `never` where there are none. */
+export interface ServiceTypes {
+  readonly handles: string;
+  readonly sends: string;
+  readonly publishes: string;
+  readonly subscribes: string;
+}
+
+export interface ClientTypes {
+  readonly sends: string;
+  readonly subscribes: string;
+}

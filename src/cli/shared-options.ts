@@ -1,0 +1,31 @@
+import { type Command, Option } from 'commander';
+
+export interface CatalogFlags {
+  readonly catalog: string;
+  readonly json?: boolean;
+}
+
+export interface EnvironmentFlags extends CatalogFlags {
+  readonly env: string;
+}
+
+export interface ClusterFlags extends EnvironmentFlags {
+  readonly bootstrap?: string;
+}
+
+export function withCatalog(command: Command): Command {
+  return command.option('--catalog <file>', 'the catalog', 'millrace.yaml');
+}
+
+export function withEnvironment(command: Command): Command {
+  const env = new Option('--env <name>', 'an environment of the catalog').env('MILLRACE_ENV').default('dev');
+  return withCatalog(command).addOption(env);
+}
+
+export function withCluster(command: Command): Command {
+  return withEnvironment(command).option('--bootstrap <host:port>', "a broker to use in place of the environment's");
+}
+
+export function withJson(command: Command): Command {
+  return command.option('--json', 'print one JSON value');
+}

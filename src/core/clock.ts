@@ -1,0 +1,39 @@
+export interface Timer {
+  cancel(): void;
+}
+
+/** Time as the engine sees it, so that tests can replace it with a virtual one. */
+export interface Clock {
+  /** Epoch milliseconds. */
+  now(): number;
+  after(delay: number, callback: () => void): Timer;
+}
+
+/** Node fires a longer timer at once. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: Date.now,
+  after(delay, callback) {
+    let handle: NodeJS.Timeout;
+    const arm = (left: number): void => {
+      handle = left > LONGEST_TIMER ? setTimeout(arm, LONGEST_TIMER, left - LONGEST_TIMER) : setTimeout(callback, left);
+    };
+    arm(Math.max(0, delay));
+    return { cancel: () => clearTimeout(handle) };
+  },
+};
+
+/** Resolves after `delay` ms, or as soon as `signal` aborts. It never rejects. */
+export function sleep(clock: Clock, delay: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const wake = (): void => {
+      timer.cancel();
+      signal?.removeEventListener('abort', wake);
+      resolve();
+    };
+    const timer = clock.after(delay, wake);
+    signal?.addEventListener('abort', wake);
+  });
+}

@@ -1,0 +1,45 @@
+export type LogFields = Readonly<Record<string, unknown>>;
+
+/** Where millrace writes its log lines. The shape is pino's, so a pino logger fits as it is. */
+export interface Logger {
+  debug(fields: LogFields, message: string): void;
+  info(fields: LogFields, message: string): void;
+  warn(fields: LogFields, message: string): void;
+  error(fields: LogFields, message: string): void;
+}
+
+export type LogLevel = keyof Logger;
+
+const LEVELS: readonly LogLevel[] = ['debug', 'info', 'warn', 'error'];
+
+/** A logger that sends every level to one function. */
+export function loggerOf(write: (level: LogLevel, fields: LogFields, message: string) => void): Logger {
+  return {
+    debug: (fields, message) => write('debug', fields, message),
+    info: (fields, message) => write('info', fields, message),
+    warn: (fields, message) => write('warn', fields, message),
+    error: (fields, message) => write('error', fields, message),
+  };
+}
+
+export const silentLogger: Logger = loggerOf(() => {});
+
+/** The default: one JSON line on standard error for each entry at or above `MILLRACE_LOG` (default `info`). */
+export function stderrLogger(threshold: string = process.env.MILLRACE_LOG ?? 'info'): Logger {
+  if (threshold === 'silent') return silentLogger;
+  const lowest = LEVELS.indexOf(threshold as LogLevel);
+  return loggerOf((level, fields, message) => {
+    if (LEVELS.indexOf(level) < (lowest < 0 ? 1 : lowest)) return;
+    process.stderr.write(`${JSON.stringify({ time: new Date().toISOString(), level, message, ...fields }, plain)}\n`);
+  });
+}
+
+/** A logger whose every line also carries `bound`. */
+export function withFields(logger: Logger, bound: LogFields): Logger {
+  return loggerOf((level, fields, message) => logger[level]({ ...bound, ...fields }, message));
+}
+
+function plain(_key: string, value: unknown): unknown {
+  if (value instanceof Error) return value.stack ?? value.message;
+  return typeof value === 'bigint' ? value.toString() : value;
+}

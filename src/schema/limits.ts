@@ -1,0 +1,11 @@
+/** A payload's bytes, before compression. Kafka's own default limit is 1 MiB. */
+export const MAX_PAYLOAD_BYTES = 16 * 1024 * 1024;
+/** Objects and arrays inside each other in a payload. */
+export const MAX_PAYLOAD_DEPTH = 128;
+
+/** The text of one schema file. */
+export const MAX_SCHEMA_BYTES = 4 * 1024 * 1024;
+/** Objects and arrays inside each other in a schema's text. */
+export const MAX_SCHEMA_DEPTH = 200;
+/** Values in one schema, together with the files that it refers to. */
+export const MAX_SCHEMA_VALUES = 200_000;

@@ -1,4 +1,5 @@
 import type { Contract } from '../schema/schema.ts';
+import type { Path, Place, Problem } from './problems.ts';
 import type { CatalogTypes } from './types.ts';
 
 export type Scope = 'public' | 'internal';
@@ -8,11 +9,26 @@ export type Codec = 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd';
 export interface Catalog<Types extends CatalogTypes = CatalogTypes> {
   readonly system: { readonly code: string; readonly name: string; readonly owner: string | undefined };
   readonly environments: ReadonlyMap<string, Environment>;
+  /** The built-in domain `system` included. */
   readonly domains: ReadonlyMap<string, Domain>;
   /** By logical name: commands, events, every command's outcomes, and the built-in messages. */
   readonly messages: ReadonlyMap<string, Message>;
   readonly services: ReadonlyMap<string, ServiceEntry>;
   readonly clients: ReadonlyMap<string, ClientEntry>;
+  readonly glossary: Glossary;
+  /** The system's options. A domain's `naming` has them too, with its own overrides. */
+  readonly naming: Naming;
+  readonly access: Access;
+  /** The file it was read from, as it was named. */
+  readonly file: string | undefined;
+  /** The absolute folder that its relative paths start from. */
+  readonly directory: string;
+  /** What is allowed but probably not meant. `millrace check` prints these. */
+  readonly warnings: readonly Problem[];
+  /** Where the key at this path stands, or the nearest one above it. */
+  placeOf(path: Path): Place;
+  /** Plain JSON for `defineCatalog`: schemas and glossary in place, `${VAR}` unexpanded, literal secrets left out. */
+  toDocument(): Record<string, unknown>;
   /** Never set: it carries a generated catalog's types to `connect`. */
   readonly types?: Types;
 }
@@ -22,6 +38,58 @@ export interface Environment {
   readonly brokers: number;
   readonly replicas: number;
   readonly groupPrefix: string;
+  readonly maxRetention: number | undefined;
+  readonly diskPerBroker: number | undefined;
+  /** As typed: read it through connection.ts. Not enumerable, so that logging a catalog shows no secret. */
+  readonly connection: ConnectionSettings;
+}
+
+/** Any text here may hold `${VAR}`. */
+export interface ConnectionSettings {
+  readonly bootstrap?: string;
+  readonly clusterId?: string;
+  readonly tls?: boolean | { readonly ca?: string; readonly cert?: string; readonly key?: string };
+  readonly sasl?: { readonly mechanism: string; readonly username?: string; readonly password?: string };
+  readonly registry?: { readonly url: string; readonly username?: string; readonly password?: string };
+}
+
+export interface Glossary {
+  readonly entities: ReadonlySet<string>;
+  /** Request verb to outcome: `enrich` to `enriched`. */
+  readonly actions: ReadonlyMap<string, string>;
+  /** Who approves new terms. */
+  readonly owners: readonly string[];
+  /** Set when it is a file of its own, which other systems may share. */
+  readonly file: string | undefined;
+}
+
+export interface Naming {
+  readonly abbreviations: ReadonlyMap<string, string>;
+  readonly outcomes: 'separate' | 'status';
+  readonly deadLetters: 'per-topic' | 'central';
+  readonly versions: 'topic' | 'header';
+}
+
+/** One for all environments, or by environment. Where there is none, the default applies. */
+export type PrincipalSetting = string | ReadonlyMap<string, string> | undefined;
+
+export interface Access {
+  readonly patterns: 'literal' | 'prefixed';
+  readonly operator: PrincipalSetting;
+}
+
+/** One topic at its peak, as far as the catalog says. */
+export interface Traffic {
+  /** Records a second. */
+  readonly rate?: number | undefined;
+  /** Of one record, before compression. */
+  readonly size?: number | undefined;
+  readonly retention?: number | undefined;
+  readonly codec?: Codec | undefined;
+  readonly compressionRatio?: number | undefined;
+  readonly consumers?: number | undefined;
+  /** The most that one copy of the topic keeps, over all its partitions. */
+  readonly maxSize?: number | undefined;
 }
 
 export interface Limit {
@@ -37,6 +105,7 @@ export interface Domain {
   readonly limit: Limit;
   readonly timeZone: string;
   readonly groupPerClient: boolean;
+  readonly naming: Naming;
 }
 
 export interface RetryPolicy {
@@ -63,6 +132,13 @@ interface MessageBase {
   readonly retry: RetryPolicy;
   readonly dedupWindow: number;
   readonly framing: 'bare' | 'confluent';
+  /** On an outcome, this and the next two are unset: its topics follow those of its commands. */
+  readonly traffic: Traffic;
+  readonly partitions: number | undefined;
+  /** Kafka topic settings. */
+  readonly config: Readonly<Record<string, string>>;
+  /** An existing topic under another name: used, never changed. */
+  readonly topic: string | undefined;
 }
 
 export interface Command extends MessageBase {
@@ -97,6 +173,9 @@ export interface ServiceEntry {
   readonly sends: readonly string[];
   readonly publishes: readonly string[];
   readonly instances: number | undefined;
+  /** Whether it runs an outbox relay, which needs ACLs of its own. */
+  readonly outbox: boolean;
+  readonly principal: PrincipalSetting;
 }
 
 export interface ClientEntry {
@@ -105,4 +184,7 @@ export interface ClientEntry {
   readonly uses: ReadonlySet<string>;
   /** By constrained domain; every one that it uses has an entry. */
   readonly limits: ReadonlyMap<string, Limit>;
+  /** By logical name: what differs from the message's `traffic` on this client's own topics. */
+  readonly traffic: ReadonlyMap<string, Traffic>;
+  readonly principal: PrincipalSetting;
 }

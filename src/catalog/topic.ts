@@ -1,0 +1,47 @@
+import type { Codec, Scope } from './model.ts';
+
+/** Which of a message's topics is meant. */
+export interface TopicChoice {
+  readonly scope: Scope;
+  /** Needed for a public message of a constrained domain, and ignored for any other. */
+  readonly client?: string | undefined;
+  /** Default: the message's `current`. */
+  readonly major?: number | undefined;
+}
+
+/** What a topic is sized for, with defaults and the environment's cap applied. */
+export interface Load {
+  /** Records a second. Undefined where the catalog does not say, and on topics that only failures reach. */
+  readonly rate: number | undefined;
+  readonly size: number | undefined;
+  /** Infinite where records do not expire. */
+  readonly retention: number;
+  readonly compressionRatio: number;
+  readonly consumers: number | undefined;
+  readonly maxSize: number | undefined;
+}
+
+export interface Topic {
+  readonly name: string;
+  readonly role: 'main' | 'retry' | 'dlq';
+  /** Logical names. Several on a status topic and on the central dead-letter queue. */
+  readonly messages: readonly string[];
+  readonly scope: Scope;
+  /** Set on a per-client topic; undefined on `common` and internal ones. */
+  readonly client: string | undefined;
+  /** Undefined where all versions share the topic. */
+  readonly major: number | undefined;
+  /** The main topic that a `.retry` or `.dlq` stands beside. The central dead-letter queue has none. */
+  readonly source: string | undefined;
+  readonly partitions: number;
+  /** Whether the catalog states `partitions`. Only then may a live topic be grown to match. */
+  readonly explicitPartitions: boolean;
+  readonly replicas: number;
+  /** Kafka topic settings. Empty on an adopted topic. */
+  readonly config: Readonly<Record<string, string>>;
+  /** An existing topic under another name: used, never created or changed. */
+  readonly adopted: boolean;
+  /** What producers compress with. */
+  readonly codec: Codec;
+  readonly load: Load;
+}

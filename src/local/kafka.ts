@@ -1,0 +1,38 @@
+import { startCluster } from './cluster.ts';
+
+export interface KafkaOptions {
+  /** The first broker's port; further brokers take the next ones. Default: any that is free. */
+  readonly port?: number | undefined;
+  /** A folder that keeps the data from run to run. Default: a temporary one, removed on stopping. */
+  readonly dir?: string | undefined;
+  /** An Apache Kafka release, such as `3.6.2`. Default: the one in KAFKA_HOME, else 4.4.0. */
+  readonly version?: string | undefined;
+  /** How many, from 1 (the default) to 9. Each is a Java process. */
+  readonly brokers?: number | undefined;
+  /** Broker settings by Kafka's names, such as `{ 'message.max.bytes': 4096 }`. */
+  readonly config?: Readonly<Record<string, string | number | boolean>> | undefined;
+  /** Told how the first download is going. Default: lines on standard error. */
+  readonly progress?: ((message: string) => void) | undefined;
+}
+
+export interface LocalKafka {
+  /** `127.0.0.1:port`, with commas between brokers. */
+  readonly bootstrap: string;
+  /** Resolves once the brokers and their temporary files are gone. They also go when this process ends. */
+  stop(): Promise<void>;
+}
+
+/**
+ * Runs a real Apache Kafka on loopback. It needs Java 17 or later, and either KAFKA_HOME or, on first use, Maven.
+ *
+ * @example
+ * const kafka = await startKafka();
+ * const system = await connect(catalog, { env: 'dev', bootstrap: kafka.bootstrap });
+ * await system.close();
+ * await kafka.stop();
+ */
+export async function startKafka(options: KafkaOptions = {}): Promise<LocalKafka> {
+  const { port, dir, version, brokers, config, progress = (message) => console.error(message) } = options;
+  const { bootstrap, stop } = await startCluster({ port, dir, version, brokers, config, progress });
+  return { bootstrap, stop };
+}

@@ -1,0 +1,60 @@
+import { type Cluster, type ClusterOptions, startCluster } from '../../src/local/cluster.ts';
+import { makeCertificates } from './certificates.ts';
+
+export { type Cluster, startCluster };
+
+/** The oldest Kafka that millrace supports. Its transactions are V1. */
+export const OLD_KAFKA = '3.6.2';
+
+/** For benchmarks: the JVM's usual compilers and collector. */
+export const FULL_SPEED_JVM = ['-Xms1g', '-Xmx1g'];
+
+export interface SecureOptions extends ClusterOptions {
+  /** Passwords by user name, for PLAIN and both SCRAM mechanisms. `admin` is a super user. */
+  readonly users?: Readonly<Record<string, string>>;
+  /** Enforce ACLs on all but the `PLAINTEXT` and `TLS` listeners, whose anonymous user may do anything. */
+  readonly authorizer?: boolean;
+}
+
+/**
+ * A cluster with the listeners `SASL`, `TLS`, `SASLTLS` and `MTLS` (where the client is `User:CN=client`) beside
+ * `PLAINTEXT`. The SASL ones also take OAUTHBEARER with unsigned tokens.
+ */
+export async function startSecureCluster({ users = {}, authorizer = false, ...options }: SecureOptions = {}) {
+  const certificates = await makeCertificates();
+  const accounts = Object.entries(users);
+  const security = 'org.apache.kafka.common.security';
+  const plainUsers = accounts.map(([name, password]) => `user_${name}="${password}"`).join(' ');
+  const logins = {
+    plain: `${security}.plain.PlainLoginModule required ${plainUsers};`,
+    'scram-sha-256': `${security}.scram.ScramLoginModule required;`,
+    'scram-sha-512': `${security}.scram.ScramLoginModule required;`,
+    oauthbearer: `${security}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";`,
+  };
+  const jaas = ['sasl', 'sasltls'].flatMap((listener) =>
+    Object.entries(logins).map(([name, login]) => [`listener.name.${listener}.${name}.sasl.jaas.config`, login]),
+  );
+  const cluster = await startCluster({
+    ...options,
+    listeners: { SASL: 'SASL_PLAINTEXT', TLS: 'SSL', SASLTLS: 'SASL_SSL', MTLS: 'SSL', ...options.listeners },
+    format: accounts.flatMap(([name, password]) =>
+      [256, 512].flatMap((bits) => ['--add-scram', `SCRAM-SHA-${bits}=[name=${name},password=${password}]`]),
+    ),
+    config: {
+      'sasl.enabled.mechanisms': Object.keys(logins).join(',').toUpperCase(),
+      ...Object.fromEntries(jaas),
+      'ssl.keystore.type': 'PEM',
+      'ssl.keystore.key': certificates.server.key,
+      'ssl.keystore.certificate.chain': certificates.server.cert,
+      'ssl.truststore.type': 'PEM',
+      'ssl.truststore.certificates': certificates.ca,
+      'listener.name.mtls.ssl.client.auth': 'required',
+      ...(authorizer && {
+        'authorizer.class.name': 'org.apache.kafka.metadata.authorizer.StandardAuthorizer',
+        'super.users': 'User:admin;User:ANONYMOUS',
+      }),
+      ...options.config,
+    },
+  });
+  return { ...cluster, ca: certificates.ca, client: certificates.client };
+}

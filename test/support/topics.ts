@@ -1,0 +1,60 @@
+import { promisify } from 'node:util';
+import { Connection, createTopicsV7, listOffsetsV7, metadataV12, ResponseError } from '@platformatic/kafka';
+import { waitUntil } from './wait.ts';
+
+export interface TopicSpec {
+  readonly name: string;
+  readonly partitions?: number;
+  readonly replicas?: number;
+  readonly config?: Readonly<Record<string, string | number | boolean>>;
+}
+
+/** Lends a plaintext connection to the first broker of `bootstrap`, for Platformatic's request modules. */
+export async function withConnection<T>(bootstrap: string, use: (connection: Connection) => Promise<T>): Promise<T> {
+  const [host, port] = bootstrap.split(/[:,]/);
+  // Callbacks throughout: the library's promises need a newer Node than millrace does.
+  const connection = new Connection('test-rig', { connectTimeout: 30_000 }).on('error', () => {});
+  await promisify(connection.connect).call(connection, host, Number(port));
+  try {
+    return await use(connection);
+  } finally {
+    await promisify(connection.close).call(connection);
+  }
+}
+
+/** Resolves once every broker knows the topics and every partition's leader serves it. */
+export async function createTopics(bootstrap: string, topics: readonly (string | TopicSpec)[]): Promise<void> {
+  const specs = topics.map((topic) => (typeof topic === 'string' ? { name: topic } : topic));
+  const requests = specs.map(({ name, partitions = 1, replicas = 1, config = {} }: TopicSpec) => ({
+    name,
+    numPartitions: partitions,
+    replicationFactor: replicas,
+    assignments: [],
+    configs: Object.entries(config).map(([name, value]) => ({ name, value: String(value) })),
+  }));
+  await withConnection(bootstrap, (connection) => promisify(createTopicsV7.api)(connection, requests, 30_000, false));
+  const names = specs.map(({ name }) => name);
+  for (const broker of bootstrap.split(',')) {
+    await withConnection(broker, (connection) =>
+      waitUntil(`${broker} to serve ${names}`, () => serves(connection, names)),
+    );
+  }
+}
+
+async function serves(connection: Connection, names: string[]): Promise<boolean> {
+  try {
+    const { brokers, topics } = await promisify(metadataV12.api)(connection, names, false, false);
+    const self = brokers.length === 1 ? brokers[0] : brokers.find(({ port }) => port === connection.port);
+    const led = topics.map(({ name, partitions }) => ({
+      name,
+      partitions: partitions
+        .filter(({ leaderId }) => leaderId === self?.nodeId)
+        .map(({ partitionIndex }) => ({ partitionIndex, currentLeaderEpoch: -1, timestamp: -1n })),
+    }));
+    await promisify(listOffsetsV7.api)(connection, -1, 0, led);
+    return true;
+  } catch (error) {
+    if (error instanceof ResponseError) return false;
+    throw error;
+  }
+}

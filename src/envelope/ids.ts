@@ -1,0 +1,30 @@
+import { hash } from 'node:crypto';
+
+/** What an output's id is derived from, besides its own name and ordinal. */
+export interface Cause {
+  readonly group: string;
+  /** The input's logical name. */
+  readonly name: string;
+  readonly client: string | undefined;
+  readonly messageId: string;
+}
+
+/**
+ * The id of a handler's `ordinal`th output of this name. A rerun gives the same id, so the next service can tell it
+ * is a duplicate. Receivers store these ids: the formula must never change.
+ */
+export function outputId({ group, name, client = '', messageId }: Cause, output: string, ordinal: number): string {
+  // Only the client and the id can hold any character, so the client's length keeps the parts apart.
+  return uuidOf(`${group}\n${name}\n${output}\n${ordinal}\n${client.length}\n${client}${messageId}`);
+}
+
+/** The id of a record that came without one. */
+export function positionId(topic: string, partition: number, offset: number): string {
+  return uuidOf(`${topic}\n${partition}\n${offset}`);
+}
+
+/** A version 8 UUID from the text's SHA-256. */
+function uuidOf(text: string): string {
+  const hex = hash('sha256', text);
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}

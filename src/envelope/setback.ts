@@ -1,0 +1,83 @@
+import type { Header } from '../core/bytes.ts';
+import { formatTime, headersByName, parseTime } from './envelope.ts';
+import { HEADER, SETBACK_HEADER } from './headers.ts';
+
+/** Where a message first stood. */
+export interface Origin {
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: number;
+}
+
+export interface ErrorReport {
+  readonly code: string;
+  readonly message: string;
+  /** The stack, or the failing schema path of an invalid payload. */
+  readonly detail: string | undefined;
+}
+
+/** What a retry or dead-letter record says besides the original's key, value and headers. */
+export interface Setback {
+  readonly origin: Origin;
+  /** The group that failed. Other groups pass over its retries. */
+  readonly group: string;
+  /** Failed attempts so far. */
+  readonly attempts: number;
+  /** On a retry: the time before which it must not run. */
+  readonly retryAt: number | undefined;
+  readonly error: ErrorReport | undefined;
+}
+
+const REPLACED: ReadonlySet<string> = new Set([HEADER.retryCount, ...Object.values(SETBACK_HEADER)]);
+
+/** In bytes; 4 KiB together, so that a record near the size limit still fits its dead-letter topic. */
+const ERROR_LIMITS = { code: 128, message: 1024, detail: 2944 };
+
+/** The original headers, byte for byte, with `setback` in place of any earlier one. */
+export function withSetback(original: readonly Header[], setback: Setback): Header[] {
+  const { origin, error } = setback;
+  const headers = original.filter(([name]) => !REPLACED.has(name));
+  headers.push(
+    [HEADER.retryCount, String(setback.attempts)],
+    [SETBACK_HEADER.originTopic, origin.topic],
+    [SETBACK_HEADER.originPartition, String(origin.partition)],
+    [SETBACK_HEADER.originOffset, String(origin.offset)],
+    [SETBACK_HEADER.group, setback.group],
+  );
+  if (setback.retryAt !== undefined) headers.push([SETBACK_HEADER.retryAt, formatTime(setback.retryAt)]);
+  if (error) {
+    headers.push(
+      [SETBACK_HEADER.errorCode, shorten(error.code, ERROR_LIMITS.code)],
+      [SETBACK_HEADER.errorMessage, shorten(error.message, ERROR_LIMITS.message)],
+    );
+    if (error.detail) headers.push([SETBACK_HEADER.errorDetail, shorten(error.detail, ERROR_LIMITS.detail)]);
+  }
+  return headers;
+}
+
+/** Undefined for a record that does not name its origin and group, which millrace therefore did not write. */
+export function readSetback(headers: readonly Header[]): Setback | undefined {
+  const text = headersByName(headers);
+  const topic = text[SETBACK_HEADER.originTopic];
+  const group = text[SETBACK_HEADER.group];
+  if (!topic || !group) return undefined;
+  const count = (name: string): number => (/^\d{1,15}$/.test(text[name] ?? '') ? Number(text[name]) : 0);
+  const code = text[SETBACK_HEADER.errorCode];
+  const message = text[SETBACK_HEADER.errorMessage] ?? '';
+  return {
+    origin: { topic, partition: count(SETBACK_HEADER.originPartition), offset: count(SETBACK_HEADER.originOffset) },
+    group,
+    attempts: count(HEADER.retryCount),
+    retryAt: parseTime(text[SETBACK_HEADER.retryAt]),
+    error: code === undefined ? undefined : { code, message, detail: text[SETBACK_HEADER.errorDetail] },
+  };
+}
+
+/** Cuts text to `limit` bytes, between characters, and says that it did. */
+export function shorten(text: string, limit: number): string {
+  const length = Buffer.byteLength(text);
+  if (length <= limit) return text;
+  const notice = ` [cut from ${length} bytes]`;
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(limit - notice.length));
+  return text.slice(0, read) + notice;
+}

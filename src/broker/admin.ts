@@ -31,6 +31,8 @@ export interface Admin {
 
   /** Starts moving partitions to the given brokers. */
   reassign(placements: readonly Placement[]): Promise<Refusals>;
+  /** Puts partitions that are moving back on the brokers that they had. */
+  cancelReassignments(partitions: readonly TopicPartition[]): Promise<Refusals>;
   /** The moves under way, each with the brokers that it will end on. */
   reassignments(): Promise<Placement[]>;
 

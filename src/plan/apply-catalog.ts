@@ -1,0 +1,57 @@
+import { type ConnectionOverrides, resolveConnection } from '../catalog/connection.ts';
+import type { Catalog } from '../catalog/model.ts';
+import { Topology } from '../catalog/topology.ts';
+import { MillraceError } from '../core/errors.ts';
+import { connectAdmin } from '../kafka/admin/connect-admin.ts';
+import { apply } from './apply.ts';
+import { describeChange } from './describe-change.ts';
+import { desiredOf } from './desired.ts';
+import { makePlan } from './make-plan.ts';
+
+export interface ApplyCatalogOptions extends ConnectionOverrides {
+  /** An environment of the catalog. The other options override its settings. */
+  readonly env: string;
+}
+
+const PROBLEMS_SHOWN = 10;
+
+/**
+ * Does what `millrace apply --yes` does, and resolves once every topic can be written and read. It removes nothing.
+ * On a cluster without an authorizer it leaves the ACLs out.
+ *
+ * @example await applyCatalog(catalog, { env: 'dev', bootstrap: kafka.bootstrap });
+ * @throws MillraceError `apply-failed` if a change was blocked or refused; the others have then been made
+ */
+export async function applyCatalog(catalog: Catalog, options: ApplyCatalogOptions): Promise<{ changes: number }> {
+  const desired = desiredOf(new Topology(catalog, options.env));
+  const admin = await connectAdmin(resolveConnection(catalog, options.env, options));
+  try {
+    const plan = await makePlan(admin, desired);
+    const results = await apply(admin, plan);
+    // Replicas that start together each apply the same catalog, and only one of them can be first.
+    const failed = results.flatMap((one) =>
+      one.result === 'failed' && one.code !== 'TOPIC_ALREADY_EXISTS' ? one : [],
+    );
+    const problems = [...plan.blocked, ...failed];
+    if (problems.length > 0) {
+      const lines = problems.slice(0, PROBLEMS_SHOWN).map((one) => `\n  ${describeChange(one)}: ${one.reason}`);
+      const total = plan.changes.length + plan.blocked.length;
+      throw new MillraceError(
+        'apply-failed',
+        `${problems.length} of ${total} changes could not be made:${lines.join('')}\n`,
+        {
+          next: 'Run `millrace plan` to see all that is left.',
+        },
+      );
+    }
+    await admin.untilServed(
+      plan.changes.flatMap((change) => {
+        if (change.kind === 'topic') return change;
+        return change.kind === 'partitions' ? { name: change.name, partitions: change.to } : [];
+      }),
+    );
+    return { changes: results.length };
+  } finally {
+    await admin.close();
+  }
+}

@@ -1,0 +1,140 @@
+import type { Admin, Refusal } from '../broker/admin.ts';
+import { BrokerError } from '../broker/errors.ts';
+import { MillraceError } from '../core/errors.ts';
+import { describeChange } from './describe-change.ts';
+import { DEFAULT_THROTTLE, moveReplicas } from './move-replicas.ts';
+import { type Change, type ConfigChange, ofKind, type Plan, type Problem } from './plan.ts';
+import { MIN_IN_SYNC } from './topic-config.ts';
+import { alterConfigs, createTopics, growTopics, type Refused, refusedOf } from './write-changes.ts';
+
+export type Result = Change & ({ readonly result: 'done' } | ({ readonly result: 'failed' } & Problem));
+
+export interface Progress {
+  readonly step: string;
+  readonly done: number;
+  readonly total: number;
+}
+
+export interface ApplyOptions {
+  /** Bytes per second that each broker may spend on moving replicas. */
+  readonly throttle?: number | undefined;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+  /** Calls off what has not been done, and takes back a move of replicas that is under way. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Carries out a plan's changes, and gives the result of each, in order. One that fails does not stop the others. */
+export async function apply(admin: Admin, plan: Plan, options: ApplyOptions = {}): Promise<Result[]> {
+  requireWithinPrefix(plan);
+  const run = new Run(options);
+  const acls = ofKind(plan.changes, 'acl');
+  const grants = acls.filter(({ action }) => action === 'create');
+  const revocations = acls.filter(({ action }) => action === 'delete');
+  const moves = ofKind(plan.changes, 'replicas');
+  const configs = ofKind(plan.changes, 'config');
+  const gaining = new Set(moves.filter(({ from, to }) => to > from).map(({ name }) => name));
+  const needsReplicas = ({ key, name }: ConfigChange): boolean => key === MIN_IN_SYNC && gaining.has(name);
+
+  // Access comes first, so that a client that finds its new topic may use it.
+  await run.step('Granting ACLs', grants, async (changes, onProgress) =>
+    refusedOf(changes, await admin.createAcls(changes, { onProgress })),
+  );
+  await run.step('Creating topics', ofKind(plan.changes, 'topic'), (changes, onProgress) =>
+    createTopics(admin, changes, { onProgress }),
+  );
+  await run.step(
+    'Changing configs',
+    configs.filter((change) => !needsReplicas(change)),
+    (changes) => alterConfigs(admin, changes, {}),
+  );
+  // An old ACL may be all that a principal has while the one that replaces it is missing.
+  await run.step(
+    'Revoking ACLs',
+    run.unlessFailed(revocations, grants, ({ principal }) => principal),
+    async (changes, onProgress) => refusedOf(changes, await admin.deleteAcls(changes, { onProgress })),
+  );
+  // A topic with fewer replicas than its minimum takes no writes: the minimum falls before a move, and rises after.
+  const minimums = configs.filter((change) => change.key === MIN_IN_SYNC && !needsReplicas(change));
+  await run.step('Moving replicas', run.unlessFailed(moves, minimums, nameOf), (changes) =>
+    moveReplicas(admin, changes, { ...options, throttle: options.throttle ?? DEFAULT_THROTTLE }),
+  );
+  await run.step('Changing configs', run.unlessFailed(configs.filter(needsReplicas), moves, nameOf), (changes) =>
+    alterConfigs(admin, changes, {}),
+  );
+  // Last, because new partitions get as many replicas as the old ones have by then.
+  await run.step('Adding partitions', ofKind(plan.changes, 'partitions'), (changes, onProgress) =>
+    growTopics(admin, changes, { onProgress }),
+  );
+  return plan.changes.map((change) => run.resultOf(change));
+}
+
+const nameOf = ({ name }: { readonly name: string }): string => name;
+
+/** The planner never yields such a change, but a plan may also come from a file. */
+function requireWithinPrefix({ changes, scope }: Plan): void {
+  const trespass = changes.find(
+    (change) => !change.name.startsWith(scope.prefix) && !(change.kind === 'acl' && change.action === 'create'),
+  );
+  if (!trespass) return;
+  const problem = `The plan reaches outside ${scope.prefix}: ${describeChange(trespass)}. Nothing was applied.`;
+  throw new MillraceError('outside-prefix', problem, { next: 'Run millrace plan again.' });
+}
+
+class Run {
+  readonly #refused: Refused = new Map();
+  readonly #options: ApplyOptions;
+  #unreachable: Refusal | undefined;
+
+  constructor(options: ApplyOptions) {
+    this.#options = options;
+  }
+
+  async step<Kind extends Change>(
+    step: string,
+    changes: readonly Kind[],
+    write: (changes: readonly Kind[], onProgress: (settled: number) => void) => Promise<Refused>,
+  ): Promise<void> {
+    if (changes.length === 0) return;
+    if (this.#unreachable) return this.#fail(changes, this.#unreachable);
+    if (this.#options.signal?.aborted) return this.#fail(changes, { code: 'interrupted', message: 'Not attempted.' });
+    let done = 0;
+    try {
+      const refused = await write(changes, (settled) => {
+        done += settled;
+        this.#options.onProgress?.({ step, done, total: changes.length });
+      });
+      for (const [change, refusal] of refused) this.#refused.set(change, refusal);
+    } catch (error) {
+      if (!(error instanceof BrokerError)) throw error;
+      this.#fail(changes, { code: error.code, message: `${error.message} It may have taken effect: plan again.` });
+      if (error.remedy === 'retry')
+        this.#unreachable = { code: error.code, message: `Not attempted. ${error.message}` };
+    }
+  }
+
+  /** Fails the changes that share a key with a failed prerequisite, and gives the others. */
+  unlessFailed<Later extends Change, Earlier extends Change>(
+    changes: readonly Later[],
+    prerequisites: readonly Earlier[],
+    keyOf: (change: Later | Earlier) => string,
+  ): Later[] {
+    const failed = new Map(prerequisites.filter((one) => this.#refused.has(one)).map((one) => [keyOf(one), one]));
+    return changes.filter((change) => {
+      const cause = failed.get(keyOf(change));
+      if (!cause) return true;
+      this.#fail([change], { code: 'prerequisite-failed', message: `This failed first: ${describeChange(cause)}.` });
+      return false;
+    });
+  }
+
+  resultOf(change: Change): Result {
+    const refusal = this.#refused.get(change);
+    return refusal
+      ? { ...change, result: 'failed', code: refusal.code, reason: refusal.message }
+      : { ...change, result: 'done' };
+  }
+
+  #fail(changes: readonly Change[], refusal: Refusal): void {
+    for (const change of changes) this.#refused.set(change, refusal);
+  }
+}

@@ -1,0 +1,58 @@
+import type { AclBinding } from '../broker/admin.ts';
+import { aclsOf } from '../catalog/acls.ts';
+import { resolveClusterId } from '../catalog/connection.ts';
+import { clientPrincipal } from '../catalog/principals.ts';
+import type { Topic, Topology } from '../catalog/topology.ts';
+import { PARTS, type Part } from './plan.ts';
+import { ledgerTopicOf } from './retire/ledger.ts';
+
+export type DesiredTopic = Pick<
+  Topic,
+  'name' | 'client' | 'partitions' | 'explicitPartitions' | 'replicas' | 'config' | 'adopted'
+>;
+
+/** What a catalog asks of one environment's cluster. */
+export interface Desired {
+  readonly env: string;
+  readonly clusterId: string | undefined;
+  readonly prefix: string;
+  readonly groupPrefix: string;
+  /** The parts that the catalog manages. */
+  readonly parts: readonly Part[];
+  readonly topics: readonly DesiredTopic[];
+  readonly acls: readonly (AclBinding & { readonly client: string | undefined })[];
+  /** The topics and groups outside the prefix that it uses. */
+  readonly outside: readonly string[];
+  /** Topics of millrace's own, which are never stale. */
+  readonly reserved: readonly string[];
+}
+
+export function desiredOf(topology: Topology): Desired {
+  const { catalog, environment, prefix } = topology;
+  const env = environment.name;
+  const clients = new Map([...catalog.clients.values()].map((client) => [clientPrincipal(client, env), client.name]));
+  const acls = aclsOf(topology).map(({ principal, resourceType, patternType, name, operation }) => {
+    const client = topology.topic(name)?.client ?? clients.get(principal);
+    return { principal, resourceType, patternType, name, operation, permission: 'ALLOW', host: '*', client };
+  });
+  const systemTopics = [topology.configurationTopic, topology.resolvedTopic];
+  const names = new Set([...topology.topics, ...acls].map(({ name }) => name));
+  return {
+    env,
+    clusterId: resolveClusterId(catalog, env),
+    prefix,
+    groupPrefix: environment.groupPrefix,
+    parts: PARTS.filter((part) => part !== 'acls' || catalog.access.managed),
+    topics: onlyDescribes(topology)
+      ? topology.topics.filter(({ name }) => !systemTopics.includes(name))
+      : topology.topics,
+    acls,
+    outside: [...names].filter((name) => !name.startsWith(prefix)).sort(),
+    reserved: [...systemTopics, ledgerTopicOf(prefix)],
+  };
+}
+
+/** Adopting a cluster changes nothing on it: the system topics come with the first service that runs on millrace. */
+function onlyDescribes({ catalog, topics }: Topology): boolean {
+  return topics.some(({ adopted }) => adopted) && [...catalog.services.values()].every(({ external }) => external);
+}

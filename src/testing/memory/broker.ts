@@ -1,0 +1,33 @@
+import type { Broker } from '../../broker/broker.ts';
+import { MemoryMember } from './member.ts';
+import { memoryProducer, memoryTransactionalProducer } from './producers.ts';
+import { memoryReader } from './reader.ts';
+import type { Session } from './session.ts';
+
+export function memoryBroker(session: Session, offsetsPerDelivery: number): Broker {
+  const { topics, transactions, group } = session.server;
+  return {
+    async partitionCounts(names) {
+      await session.step({ name: 'metadata' });
+      return topics.partitionCounts(names);
+    },
+    async listOffsets(partitions, at) {
+      await session.step({ name: 'list-offsets' });
+      return partitions.map((partition) => topics.log(partition).offsetAt(at));
+    },
+    async committedOffsets(groupId, partitions, { stable = true } = {}) {
+      const coordinator = group(groupId);
+      for (;;) {
+        await session.step({ name: 'fetch-offsets' });
+        const pending = stable && transactions.blocking(coordinator, partitions);
+        if (!pending) return partitions.map((partition) => coordinator.offsetOf(partition));
+        await session.wait(pending);
+      }
+    },
+    reader: () => memoryReader(session, offsetsPerDelivery),
+    producer: () => memoryProducer(session),
+    transactionalProducer: (options) => memoryTransactionalProducer(session, options),
+    joinGroup: (options) => new MemoryMember(session, options),
+    close: async () => session.close(),
+  };
+}

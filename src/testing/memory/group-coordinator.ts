@@ -1,0 +1,116 @@
+import { assign, type Subscription } from '../../broker/assignor.ts';
+import { BrokerError } from '../../broker/errors.ts';
+import type { CommittedOffset, Generation, OffsetCommit } from '../../broker/group.ts';
+import { partitionName, type TopicPartition } from '../../broker/records.ts';
+import type { Clock, Timer } from '../../core/clock.ts';
+import type { Topics } from './topics.ts';
+
+/** How long the others wait for a member that is alive but does not join again. */
+const REBALANCE_TIMEOUT = 300_000;
+
+interface Seat {
+  subscription: Subscription;
+  joined: boolean;
+  /** Tells the member that something has changed, which it would learn from its next heartbeat. */
+  readonly nudge: () => void;
+}
+
+/** The broker's side of one consumer group: its members, generation and offsets. */
+export class GroupCoordinator {
+  readonly #clock: Clock;
+  readonly #topics: Topics;
+  readonly #metadataLimit: number;
+  readonly #seats = new Map<string, Seat>();
+  readonly #offsets = new Map<string, CommittedOffset>();
+  #generationId = 0;
+  #assignment = new Map<string, TopicPartition[]>();
+  /** Set while members are joining. */
+  #deadline: Timer | undefined;
+
+  constructor(clock: Clock, topics: Topics, metadataLimit: number) {
+    this.#clock = clock;
+    this.#topics = topics;
+    this.#metadataLimit = metadataLimit;
+  }
+
+  get rebalancing(): boolean {
+    return this.#deadline !== undefined;
+  }
+
+  knows(memberId: string): boolean {
+    return this.#seats.has(memberId);
+  }
+
+  /** Whether a member has joined the present rebalance and must wait for the others. */
+  keepsWaiting(memberId: string): boolean {
+    return this.#seats.get(memberId)?.joined === true;
+  }
+
+  join(subscription: Subscription, nudge: () => void): void {
+    this.#seats.set(subscription.memberId, { subscription, joined: true, nudge });
+    this.#rebalance();
+  }
+
+  /** Undefined if the member was too late: the next rebalance has begun, or it has been expelled. */
+  sync(memberId: string): { generation: Generation; partitions: TopicPartition[] } | undefined {
+    const partitions = this.rebalancing ? undefined : this.#assignment.get(memberId);
+    return partitions && { generation: { memberId, generationId: this.#generationId }, partitions };
+  }
+
+  remove(memberId: string): void {
+    const seat = this.#seats.get(memberId);
+    if (!seat) return;
+    this.#seats.delete(memberId);
+    seat.nudge();
+    this.#rebalance();
+  }
+
+  topicCreated(name: string): void {
+    const subscriptions = [...this.#seats.values()].flatMap(({ subscription }) => subscription.topics);
+    if (subscriptions.some(({ topic }) => topic === name)) this.#rebalance();
+  }
+
+  /** As in Kafka, nothing here asks whether the member owns the partitions. */
+  check(generation: Generation | 'memberless', offsets: readonly OffsetCommit[]): void {
+    if (generation !== 'memberless') {
+      if (!this.knows(generation.memberId) || generation.generationId !== this.#generationId) {
+        throw new BrokerError('rejoin', 'generation-stale', 'The group has rebalanced since this generation.');
+      }
+    }
+    for (const offset of offsets) this.#topics.log(offset);
+    if (offsets.some(({ metadata }) => metadata.length > this.#metadataLimit)) {
+      const problem = `An offset's metadata is longer than ${this.#metadataLimit} characters.`;
+      throw new BrokerError('shorten', 'metadata-too-large', problem);
+    }
+  }
+
+  store(offsets: readonly OffsetCommit[]): void {
+    for (const commit of offsets) {
+      this.#offsets.set(partitionName(commit), { offset: commit.offset, metadata: commit.metadata });
+    }
+  }
+
+  offsetOf(partition: TopicPartition): CommittedOffset | undefined {
+    return this.#offsets.get(partitionName(partition));
+  }
+
+  #rebalance(): void {
+    const seats = [...this.#seats.values()];
+    if (seats.every(({ joined }) => joined)) {
+      this.#deadline?.cancel();
+      this.#deadline = undefined;
+      this.#generationId++;
+      const members = seats.map(({ subscription }) => subscription);
+      const topics = members.flatMap(({ topics }) => topics.map(({ topic }) => topic));
+      this.#assignment = assign(members, this.#topics.partitionCounts(topics));
+      for (const seat of seats) seat.joined = false;
+    } else {
+      this.#deadline ??= this.#clock.after(REBALANCE_TIMEOUT, () => this.#expelLatecomers());
+    }
+    for (const { nudge } of seats) nudge();
+  }
+
+  #expelLatecomers(): void {
+    for (const [memberId] of [...this.#seats].filter(([, { joined }]) => !joined)) this.remove(memberId);
+  }
+}

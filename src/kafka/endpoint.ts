@@ -1,0 +1,86 @@
+import { createSecureContext } from 'node:tls';
+import type { ConnectionOptions as WireOptions } from '@platformatic/kafka';
+import type { ConnectionOptions, SaslOptions, TlsOptions } from '../broker/connection.ts';
+import { KafkaError } from './error-codes.ts';
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+export function addressName({ host, port }: Address): string {
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+/** Like Kafka's own clients, this ignores a listener's name in front, as in `PLAINTEXT://host:9092`. */
+const ADDRESS = /^(?:\w+:\/\/)?(?:\[([\da-f:.]+(?:%\w+)?)\]|([\w.-]+)):(\d{1,5})$/i;
+
+export function parseBootstrap(bootstrap: string): Address[] {
+  const entries = String(bootstrap ?? '')
+    .split(',')
+    .map((entry) => entry.trim())
+    .filter(Boolean);
+  return (entries.length > 0 ? entries : ['']).map((entry) => {
+    const [, ipv6, name, digits] = ADDRESS.exec(entry) ?? [];
+    const host = ipv6 ?? name;
+    const port = Number(digits);
+    if (host !== undefined && port > 0 && port < 65_536) return { host, port };
+    // What stands before an @ is likely to be a password, and a comma in it would cut it into entries.
+    const shown = bootstrap?.includes('@') ? 'with a user name in it' : JSON.stringify(entry);
+    throw new KafkaError('configure', 'bootstrap-invalid', `The bootstrap address ${shown} is not host:port.`, {
+      next: 'Write it like localhost:9092, with commas between several.',
+    });
+  });
+}
+
+export type Security = Pick<WireOptions, 'tls' | 'sasl'>;
+
+export function securityOf({ tls, sasl }: ConnectionOptions): Security {
+  return { tls: tls ? tlsOf(tls === true ? {} : tls) : undefined, sasl: sasl && saslOf(sasl) };
+}
+
+function tlsOf({ ca, cert, key }: TlsOptions): Security['tls'] {
+  const invalid = (problem: string, cause?: unknown): KafkaError =>
+    new KafkaError('configure', 'tls-invalid', problem, {
+      next: 'Give the contents of PEM files, not their paths: `ca` alone, or with a `cert` and its unencrypted `key`.',
+      cause,
+    });
+  // Node takes any text as `ca`, and then trusts nobody.
+  if (ca !== undefined && !ca.includes('-----BEGIN ')) throw invalid('The TLS `ca` holds no certificate.');
+  if ((cert === undefined) !== (key === undefined)) throw invalid('The TLS `cert` and `key` must be given together.');
+  try {
+    return { secureContext: createSecureContext({ ca, cert, key }) };
+  } catch (cause) {
+    throw invalid('The TLS certificate or key cannot be read, or they do not belong together.', cause);
+  }
+}
+
+function saslOf(sasl: SaslOptions): Security['sasl'] {
+  // On a timer, re-authentication would queue behind a waiting JoinGroup and time out. A broker only minds an expired
+  // session when the next request comes.
+  const lazyReauthentication = true;
+  if (sasl.mechanism !== 'OAUTHBEARER') return { ...sasl, lazyReauthentication };
+  return {
+    mechanism: sasl.mechanism,
+    lazyReauthentication,
+    async token() {
+      try {
+        return await sasl.token();
+      } catch (cause) {
+        throw new KafkaError('retry', 'token-unavailable', 'The SASL token provider failed.', {
+          next: "See this error's cause.",
+          again: 'later',
+          cause,
+        });
+      }
+    },
+    // A refused token is answered without an error code, by a challenge that the library would take for success.
+    authBytesValidator: (challenge, done) => done(challenge.length > 0 ? loginRefused() : null, challenge),
+  };
+}
+
+export function loginRefused(): KafkaError {
+  return new KafkaError('configure', 'authentication-failed', 'Kafka refused the SASL credentials.', {
+    next: 'Check the user name and password, or the token, and that they are meant for this mechanism.',
+  });
+}

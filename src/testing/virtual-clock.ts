@@ -11,9 +11,9 @@ interface Pending {
 export class VirtualClock implements Clock {
   /**
    * Awaited before each timer and at the end of `advance`, so that what one timer set off has run its course before
-   * time moves on. It must not wait for anything that needs time to pass. The default waits one turn of the event loop.
+   * time moves on. It must not wait for anything that needs time to pass. The default waits two event-loop turns.
    */
-  quiet: () => Promise<unknown> = nextTurn;
+  quiet: () => Promise<unknown> = () => nextTurn().then(nextTurn);
   #now: number;
   /** By due time, and in order of creation within one. */
   readonly #timers: Pending[] = [];

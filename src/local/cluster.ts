@@ -21,8 +21,6 @@ export interface ClusterOptions extends KafkaOptions {
   readonly jvm?: readonly string[] | undefined;
   /** Listeners beside `PLAINTEXT`: their protocols by name. */
   readonly listeners?: Readonly<Record<string, Listener['protocol']>> | undefined;
-  /** The port that clients of such a listener are sent to, such as a proxy's. */
-  readonly advertise?: ((listener: string, port: number, nodeId: number) => Promise<number>) | undefined;
   /** More arguments for `kafka-storage format`. */
   readonly format?: readonly string[] | undefined;
   /** Gives up starting. */
@@ -75,7 +73,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
   const bootstrapOf = (name: string): string =>
     layouts
       .flatMap(({ listeners }) => listeners.filter((listener) => listener.name === name))
-      .map(({ advertised }) => `${LOOPBACK}:${advertised}`)
+      .map(({ port }) => `${LOOPBACK}:${port}`)
       .join(',');
   let stopping: Promise<void> | undefined;
   return {
@@ -90,10 +88,9 @@ async function layOut(id: number, options: ClusterOptions): Promise<NodeLayout> 
   const plain = options.port === undefined ? await freePort() : await requireFree(options.port + id - 1);
   const others: Listener[] = [];
   for (const [name, protocol] of Object.entries(options.listeners ?? {})) {
-    const port = await freePort();
-    others.push({ name, protocol, port, advertised: (await options.advertise?.(name, port, id)) ?? port });
+    others.push({ name, protocol, port: await freePort() });
   }
-  const first: Listener = { name: 'PLAINTEXT', protocol: 'PLAINTEXT', port: plain, advertised: plain };
+  const first: Listener = { name: 'PLAINTEXT', protocol: 'PLAINTEXT', port: plain };
   return { id, controllerPort: await freePort(), listeners: [first, ...others] };
 }
 

@@ -8,8 +8,6 @@ export interface Listener {
   readonly name: string;
   readonly protocol: 'PLAINTEXT' | 'SSL' | 'SASL_PLAINTEXT' | 'SASL_SSL';
   readonly port: number;
-  /** The port that clients are told to use. */
-  readonly advertised: number;
 }
 
 export interface NodeLayout {
@@ -45,6 +43,7 @@ export function dataFolderName(node: NodeLayout): string {
 /** One node's `server.properties`. */
 export function propertiesOf(node: NodeLayout, nodes: readonly NodeLayout[], config: Settings): string {
   const list = (describe: (listener: Listener) => string): string => node.listeners.map(describe).join(',');
+  const addresses = list(({ name, port }) => `${name}://${LOOPBACK}:${port}`);
   const identity: Settings = {
     'process.roles': 'broker,controller',
     'node.id': node.id,
@@ -53,8 +52,8 @@ export function propertiesOf(node: NodeLayout, nodes: readonly NodeLayout[], con
     'controller.quorum.voters': nodes.map(({ id, controllerPort }) => `${id}@${LOOPBACK}:${controllerPort}`).join(','),
     'controller.listener.names': 'CONTROLLER',
     'inter.broker.listener.name': 'PLAINTEXT',
-    listeners: `${list(({ name, port }) => `${name}://${LOOPBACK}:${port}`)},CONTROLLER://${LOOPBACK}:${node.controllerPort}`,
-    'advertised.listeners': list(({ name, advertised }) => `${name}://${LOOPBACK}:${advertised}`),
+    listeners: `${addresses},CONTROLLER://${LOOPBACK}:${node.controllerPort}`,
+    'advertised.listeners': addresses,
     'listener.security.protocol.map': `${list(({ name, protocol }) => `${name}:${protocol}`)},CONTROLLER:PLAINTEXT`,
   };
   const taken = Object.keys(config).find((key) => Object.hasOwn(identity, key));

@@ -1,0 +1,71 @@
+import { existsSync } from 'node:fs';
+import { loadCatalog } from '../../catalog/load.ts';
+import { environmentOf } from '../../catalog/lookup.ts';
+import type { Catalog, Environment } from '../../catalog/model.ts';
+import { Topology } from '../../catalog/topology.ts';
+import { type Cluster, startCluster } from '../../local/cluster.ts';
+import { applyCatalog } from '../../plan/apply-catalog.ts';
+import { print, say } from '../output.ts';
+import type { EnvironmentFlags } from '../shared-options.ts';
+
+export interface DevFlags extends EnvironmentFlags {
+  readonly port?: number;
+  readonly dir?: string;
+  /** A catalog that was asked for must exist; the default one need not. */
+  readonly catalogNamed: boolean;
+}
+
+const KAFKA_PORT = 9092;
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+export async function dev(flags: DevFlags): Promise<void> {
+  const catalog = flags.catalogNamed || existsSync(flags.catalog) ? await loadCatalog(flags.catalog) : undefined;
+  const environment = catalog && environmentOf(catalog, flags.env);
+  const signal = interruption();
+  const interrupted = new Promise<void>((resolve) => signal.addEventListener('abort', () => resolve()));
+  let cluster: Cluster | undefined;
+  try {
+    const brokers = environment?.replicas ?? 1;
+    say(brokers > 1 ? `Starting ${brokers} Kafka brokers, one for each replica in ${flags.env}` : 'Starting Kafka');
+    const port = flags.port ?? localPortOf(environment) ?? KAFKA_PORT;
+    cluster = await startCluster({ port, brokers, dir: flags.dir, progress: say, signal });
+    if (catalog && environment) await createTopics(catalog, environment, cluster.bootstrap);
+    else say(`There is no ${flags.catalog} here, so no topics were created.`);
+    print(cluster.bootstrap);
+    say(`Kafka is ready. Ctrl-C stops it and ${flags.dir ? `keeps its data in ${flags.dir}` : 'deletes its data'}.`);
+
+    const fallen = await Promise.race([interrupted, ...cluster.nodes.map((node) => node.exited.then(() => node))]);
+    if (fallen) throw await fallen.failure('stopped by itself');
+    say('Stopping Kafka');
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    await cluster?.stop();
+  }
+}
+
+/** The first signal asks for an orderly stop. A second has its usual effect, and the brokers are killed. */
+function interruption(): AbortSignal {
+  const controller = new AbortController();
+  const interrupt = (): void => {
+    for (const name of SIGNALS) process.off(name, interrupt);
+    controller.abort();
+  };
+  for (const name of SIGNALS) process.on(name, interrupt);
+  return controller.signal;
+}
+
+function localPortOf(environment: Environment | undefined): number | undefined {
+  const port = environment?.connection.bootstrap?.match(/^(?:localhost|127\.0\.0\.1):(\d+)/)?.[1];
+  return port === undefined ? undefined : Number(port);
+}
+
+async function createTopics(catalog: Catalog, environment: Environment, bootstrap: string): Promise<void> {
+  // The environment's credentials and cluster id belong to its real cluster, and are neither needed nor read here.
+  const env = environment.name;
+  const local = { ...catalog, environments: new Map([[env, { ...environment, connection: { bootstrap } }]]) };
+  const { changes } = await applyCatalog(local, { env });
+  const { topics, prefix } = new Topology(local, env);
+  const count = topics.filter(({ adopted }) => !adopted).length;
+  say(`${count} topics under ${prefix}* ${changes > 0 ? 'are in place' : 'were already in place'}.`);
+}

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
+import { applyCatalog } from '../../apply-catalog.ts';
 import { loadCatalog } from '../../catalog/load.ts';
 import { environmentOf } from '../../catalog/lookup.ts';
 import type { Catalog, Environment } from '../../catalog/model.ts';
 import { Topology } from '../../catalog/topology.ts';
 import { type Cluster, startCluster } from '../../local/cluster.ts';
-import { applyCatalog } from '../../plan/apply-catalog.ts';
 import { print, say } from '../output.ts';
 import type { EnvironmentFlags } from '../shared-options.ts';
 

@@ -54,5 +54,6 @@ export function desiredOf(topology: Topology): Desired {
 
 /** Adopting a cluster changes nothing on it: the system topics come with the first service that runs on millrace. */
 function onlyDescribes({ catalog, topics }: Topology): boolean {
-  return topics.some(({ adopted }) => adopted) && [...catalog.services.values()].every(({ external }) => external);
+  const services = [...catalog.services.values()];
+  return services.every(({ external }) => external) && (services.length > 0 || topics.some(({ adopted }) => adopted));
 }

@@ -1,3 +1,77 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import { withCluster, withEnvironment, withJson } from '../shared-options.ts';
 
-export function register(_program: Command, _exporter: Command): void {}
+export function register(program: Command, exporter: Command): void {
+  withPlanning(program.command('plan'))
+    .description('show what differs between the catalog and the cluster; exit 2 if anything does')
+    .option('--out <file>', 'save the plan, for apply to carry out')
+    .action(async (flags) => (await import('./plan.ts')).planCommand(flags));
+
+  withPlanning(program.command('apply'))
+    .description('make the cluster match the catalog; never deletes a topic')
+    .argument('[file]', 'a plan saved with plan --out')
+    .option('-y, --yes', 'do not ask first; needed without a terminal')
+    .option('--throttle <size>', 'what each broker may copy in a second when replicas move', '50MB')
+    .action(async (file, flags, command) => {
+      const envIsDefault = command.getOptionValueSource('env') === 'default';
+      await (await import('./apply.ts')).applyCommand(file, { ...flags, envIsDefault });
+    });
+
+  withJson(withCluster(program.command('import')))
+    .description('write a catalog for an existing cluster; a catalog at hand lends its system and connection')
+    .option('--system <code.name>', "the system to import; default: the catalog's, or the one that the topics name")
+    .option('--match <prefix...>', 'adopt only the other names that start with one of these')
+    .action(async (flags, command) => {
+      const given = (name: string): boolean => command.getOptionValueSource(name) !== 'default';
+      await (await import('./import.ts')).importCommand({
+        ...flags,
+        envGiven: given('env'),
+        catalogGiven: given('catalog'),
+      });
+    });
+
+  withJson(withCluster(program.command('retire')))
+    .description('delete topics that are shown to be unused')
+    .argument('<topic...>', 'whole names, of topics that the catalog no longer has')
+    .option('--idle <duration>', 'how long a topic must have gone without a write', '90d')
+    .option('--archive <dir>', 'save the records there first')
+    .action(async (topics, flags) => (await import('./retire.ts')).retireCommand(topics, flags));
+
+  withCluster(program.command('bridge'))
+    .description('forward one topic to another exactly once, until interrupted')
+    .argument('<from>', 'a whole topic name')
+    .argument('<to>', 'a whole topic name')
+    .option('--group <name>', "the consumer group that holds the bridge's place; default: named after both topics")
+    .action(async (from, to, flags) => (await import('./bridge.ts')).bridgeCommand(from, to, flags));
+
+  registerExports(exporter);
+}
+
+function withPlanning(command: Command): Command {
+  return withJson(withCluster(command))
+    .option('--prune', 'also remove ACLs and config overrides that the catalog does not have')
+    .option('--only <parts>', 'one or more of topics, acls and subjects, with commas between them');
+}
+
+function registerExports(exporter: Command): void {
+  withEnvironment(exporter.command('strimzi'))
+    .description('KafkaTopic and KafkaUser resources')
+    .option('--cluster <name>', 'the Kafka resource that they belong to', 'kafka')
+    .option('--namespace <name>', 'their Kubernetes namespace')
+    .addOption(
+      new Option('--api-version <version>', 'v1 needs Strimzi 0.49 or later').choices(['v1', 'v1beta2']).default('v1'),
+    )
+    .action(async (flags) => (await import('./export.ts')).exportStrimzi(flags));
+
+  withEnvironment(exporter.command('terraform'))
+    .description('topics and ACLs for the Mongey/kafka provider')
+    .action(async (flags) => (await import('./export.ts')).exportTerraform(flags));
+
+  withCluster(exporter.command('client-config'))
+    .description('safe settings and names for a client that does not use millrace')
+    .option('--client <name>', 'one client of the catalog; default: each of them')
+    .addOption(
+      new Option('--format <format>', 'whose settings').choices(['java', 'spring', 'librdkafka']).default('java'),
+    )
+    .action(async (flags) => (await import('./export.ts')).exportClientConfig(flags));
+}

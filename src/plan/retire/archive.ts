@@ -6,7 +6,7 @@ import type { Reader } from '../../broker/broker.ts';
 import type { InputRecord } from '../../broker/records.ts';
 import type { Bytes } from '../../core/bytes.ts';
 import { MillraceError, messageOf } from '../../core/errors.ts';
-import { readRange } from './read-range.ts';
+import { readRange } from '../read-range.ts';
 
 export interface Archive {
   readonly file: string;

@@ -1,8 +1,8 @@
 import type { Admin } from '../../broker/admin.ts';
 import type { Broker, Reader } from '../../broker/broker.ts';
 import { MillraceError } from '../../core/errors.ts';
+import { readRange } from '../read-range.ts';
 import type { Sighting } from './idleness.ts';
-import { readRange } from './read-range.ts';
 
 const VERSION = 1;
 

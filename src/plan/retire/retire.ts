@@ -5,10 +5,10 @@ import { MillraceError } from '../../core/errors.ts';
 import type { Desired } from '../desired.ts';
 import { requireCluster } from '../make-plan.ts';
 import type { Problem } from '../plan.ts';
+import { type KnownGroup, readersOf, readGroups, type TopicReader } from '../readers.ts';
 import { type Archive, archive } from './archive.ts';
 import { type Idleness, judgeIdleness, type Sighting } from './idleness.ts';
 import { ledgerTopicOf, readLedger, writeLedger } from './ledger.ts';
-import { type KnownGroup, readersOf, readGroups, type TopicReader } from './readers.ts';
 
 export interface RetireOptions {
   /** Milliseconds without a write. */

@@ -1,6 +1,6 @@
-import type { Admin, Extent, GroupDescription } from '../../broker/admin.ts';
-import type { Reader } from '../../broker/broker.ts';
-import type { OffsetCommit } from '../../broker/group.ts';
+import type { Admin, Extent, GroupDescription } from '../broker/admin.ts';
+import type { Reader } from '../broker/broker.ts';
+import type { OffsetCommit } from '../broker/group.ts';
 import { readRange } from './read-range.ts';
 
 export interface KnownGroup extends GroupDescription {

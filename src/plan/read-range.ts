@@ -1,6 +1,6 @@
-import type { Reader } from '../../broker/broker.ts';
-import type { InputRecord, TopicPartition } from '../../broker/records.ts';
-import { deferred } from '../../core/deferred.ts';
+import type { Reader } from '../broker/broker.ts';
+import type { InputRecord, TopicPartition } from '../broker/records.ts';
+import { deferred } from '../core/deferred.ts';
 
 interface Delivery {
   readonly records: InputRecord[];

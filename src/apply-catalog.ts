@@ -1,12 +1,12 @@
-import { type ConnectionOverrides, resolveConnection } from '../catalog/connection.ts';
-import type { Catalog } from '../catalog/model.ts';
-import { Topology } from '../catalog/topology.ts';
-import { MillraceError } from '../core/errors.ts';
-import { connectAdmin } from '../kafka/admin/connect-admin.ts';
-import { apply } from './apply.ts';
-import { describeChange } from './describe-change.ts';
-import { desiredOf } from './desired.ts';
-import { makePlan } from './make-plan.ts';
+import { type ConnectionOverrides, resolveConnection } from './catalog/connection.ts';
+import type { Catalog } from './catalog/model.ts';
+import { Topology } from './catalog/topology.ts';
+import { MillraceError } from './core/errors.ts';
+import { connectAdmin } from './kafka/admin/connect-admin.ts';
+import { apply } from './plan/apply.ts';
+import { describeChange } from './plan/describe-change.ts';
+import { desiredOf } from './plan/desired.ts';
+import { makePlan } from './plan/make-plan.ts';
 
 export interface ApplyCatalogOptions extends ConnectionOverrides {
   /** An environment of the catalog. The other options override its settings. */

@@ -1,0 +1,118 @@
+import { readFile, stat } from 'node:fs/promises';
+import { createInterface } from 'node:readline/promises';
+import type { Admin } from '../../broker/admin.ts';
+import { MillraceError, messageOf } from '../../core/errors.ts';
+import { formatCount, KiB, MiB, parseSize } from '../../core/units.ts';
+import { apply, type Progress } from '../../plan/apply.ts';
+import { desiredOf } from '../../plan/desired.ts';
+import { makePlan, requireCluster, requireCurrent } from '../../plan/make-plan.ts';
+import type { Plan } from '../../plan/plan.ts';
+import { renderPlan, renderResults } from '../../plan/render.ts';
+import { parsePlan } from '../../plan/saved-plan.ts';
+import { validate } from '../../plan/validate.ts';
+import { print, say } from '../output.ts';
+import { type PlanningFlags, planOptionsOf, printPlanJson } from './plan.ts';
+import { interruptible, targetOf, withAdmin } from './target.ts';
+
+interface ApplyFlags extends PlanningFlags {
+  readonly yes?: boolean;
+  readonly throttle: string;
+  readonly envIsDefault: boolean;
+}
+
+/** Some 200,000 topics with their ACLs. */
+const MAX_PLAN_FILE = 256 * MiB;
+
+export async function applyCommand(file: string | undefined, flags: ApplyFlags): Promise<void> {
+  const options = planOptionsOf(flags);
+  const throttle = throttleOf(flags);
+  const saved = file === undefined ? undefined : await readPlan(file, flags);
+  const { topology, connection } = await targetOf({ ...flags, env: saved?.env ?? flags.env });
+  const desired = desiredOf(topology);
+  const show = flags.json ? say : print;
+
+  await withAdmin(connection, async (admin) => {
+    let plan: Plan;
+    if (saved) {
+      requireSameSystem(saved, desired.prefix);
+      await requireCurrent(admin, saved);
+      requireCluster(desired, saved.clusterId);
+      plan = saved;
+    } else {
+      plan = await makePlan(admin, desired, options);
+      // With nobody to review it, the writes themselves tell what the broker refuses.
+      if (!flags.yes) plan = await validate(admin, plan);
+    }
+    if (!flags.json || !flags.yes) show(renderPlan(plan));
+    if (plan.changes.length > 0 && !flags.yes) await confirm(admin, plan);
+
+    const results = await interruptible((signal) => apply(admin, plan, { throttle, signal, onProgress: reporter() }));
+    if (flags.json) printPlanJson({ ...plan, changes: results });
+    if (results.length > 0) show(`${flags.json ? '' : '\n'}${renderResults(plan, results)}`);
+    if (plan.blocked.length > 0 || results.some(({ result }) => result === 'failed')) process.exitCode = 1;
+  });
+}
+
+function throttleOf({ throttle }: ApplyFlags): number {
+  const rate = parseSize(throttle.replace(/\/s$/, ''));
+  if (rate >= KiB) return rate;
+  throw new MillraceError('invalid-option', `At --throttle ${throttle}, bytes a second, a move would hardly end.`, {
+    next: 'Give at least 1KB, with its unit.',
+  });
+}
+
+async function readPlan(file: string, flags: ApplyFlags): Promise<Plan> {
+  if (flags.prune || flags.only !== undefined) {
+    throw new MillraceError('invalid-option', 'A saved plan is carried out as it is.', {
+      next: 'Give --prune and --only to millrace plan.',
+    });
+  }
+  let text: string;
+  try {
+    if ((await stat(file)).size > MAX_PLAN_FILE) throw new Error('it is larger than 256 MiB');
+    text = new TextDecoder().decode(await readFile(file));
+  } catch (cause) {
+    throw new MillraceError('plan-unreadable', `Cannot read the plan ${file}: ${messageOf(cause)}.`, {
+      next: 'Save one with millrace plan --out FILE.',
+      cause,
+    });
+  }
+  const plan = parsePlan(text, file);
+  if (flags.envIsDefault || flags.env === plan.env) return plan;
+  throw new MillraceError('wrong-environment', `${file} was made for the environment ${plan.env}, not ${flags.env}.`, {
+    next: `Run millrace plan --env ${flags.env}.`,
+  });
+}
+
+function requireSameSystem({ scope }: Plan, prefix: string): void {
+  if (scope.prefix === prefix) return;
+  throw new MillraceError('wrong-system', `The plan is for ${scope.prefix}*, and the catalog for ${prefix}*.`, {
+    next: 'Name the catalog that it was made from with --catalog.',
+  });
+}
+
+async function confirm(admin: Admin, plan: Plan): Promise<void> {
+  if (!process.stdin.isTTY) {
+    throw new MillraceError('confirmation-needed', 'There is no terminal to ask on, so nothing was applied.', {
+      next: 'Pass --yes.',
+    });
+  }
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
+  const asked = terminal.question(`\nApply this to ${plan.env}? Type yes to go on: `).catch(() => '');
+  const answer = await Promise.race([asked, closed]);
+  terminal.close();
+  if (answer.trim().toLowerCase() !== 'yes') throw new MillraceError('cancelled', 'Nothing was applied.');
+  // The question may have stood for hours.
+  await requireCurrent(admin, plan);
+}
+
+/** Silent during a short run, and then a line every two seconds at most. */
+function reporter(): (progress: Progress) => void {
+  let last = performance.now();
+  return ({ step, done, total }) => {
+    if (performance.now() - last < 2_000) return;
+    last = performance.now();
+    say(`${step}: ${formatCount(done)} of ${formatCount(total)}`);
+  };
+}

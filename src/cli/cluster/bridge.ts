@@ -1,0 +1,49 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { resolveClusterId } from '../../catalog/connection.ts';
+import { stderrLogger } from '../../core/logger.ts';
+import { formatCount } from '../../core/units.ts';
+import { connectKafka } from '../../kafka/connect-kafka.ts';
+import { bridge } from '../../operations/bridge.ts';
+import { requireCluster } from '../../plan/make-plan.ts';
+import { print, say } from '../output.ts';
+import type { ClusterFlags } from '../shared-options.ts';
+import { interruptible, targetOf, withAdmin } from './target.ts';
+
+const REPORT_EVERY = 10_000;
+
+export async function bridgeCommand(
+  from: string,
+  to: string,
+  flags: ClusterFlags & { readonly group?: string },
+): Promise<void> {
+  const { topology, connection } = await targetOf(flags);
+  const { catalog, environment, operatorIdPrefix } = topology;
+  const expected = { env: flags.env, clusterId: resolveClusterId(catalog, flags.env) };
+  if (expected.clusterId !== undefined) {
+    requireCluster(expected, (await withAdmin(connection, (admin) => admin.describeCluster())).id);
+  }
+  // No topic's name holds a colon, so two pairs never share a group.
+  const groupId = flags.group ?? `${environment.groupPrefix}bridge.${from}:${to}`;
+  const logger = stderrLogger();
+  const broker = await connectKafka({ ...connection, logger });
+  let forwarded = 0;
+  let reportedAt = performance.now();
+  const onForwarded = (records: number): void => {
+    forwarded += records;
+    if (performance.now() - reportedAt < REPORT_EVERY) return;
+    reportedAt = performance.now();
+    say(`${formatCount(forwarded)} records so far`);
+  };
+  try {
+    say(`Forwarding ${from} to ${to} as the group ${groupId}. Ctrl-C stops it.`);
+    const transactionalId = `${operatorIdPrefix}bridge.${hostname()}-${randomBytes(4).toString('hex')}`;
+    const compression = topology.topic(to)?.codec ?? 'zstd';
+    await interruptible((signal) =>
+      bridge(broker, { from, to, groupId, transactionalId, compression, logger, signal, onForwarded }),
+    );
+    print(`Forwarded ${formatCount(forwarded)} records.`);
+  } finally {
+    await broker.close();
+  }
+}

@@ -1,0 +1,38 @@
+import type { Admin } from '../../broker/admin.ts';
+import type { ConnectionOptions } from '../../broker/connection.ts';
+import { resolveConnection } from '../../catalog/connection.ts';
+import { loadCatalog } from '../../catalog/load.ts';
+import { Topology } from '../../catalog/topology.ts';
+import { connectAdmin } from '../../kafka/admin/connect-admin.ts';
+import type { ClusterFlags } from '../shared-options.ts';
+
+/** The environment that a command's flags name, and the way to its cluster. */
+export async function targetOf(flags: ClusterFlags): Promise<{ topology: Topology; connection: ConnectionOptions }> {
+  const catalog = await loadCatalog(flags.catalog);
+  const topology = new Topology(catalog, flags.env);
+  return { topology, connection: resolveConnection(catalog, flags.env, { bootstrap: flags.bootstrap }) };
+}
+
+export async function withAdmin<T>(connection: ConnectionOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
+  const admin = await connectAdmin(connection);
+  try {
+    return await work(admin);
+  } finally {
+    await admin.close();
+  }
+}
+
+/** Lets `work` wind up on the first SIGINT or SIGTERM. A second one ends the process. */
+export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  const stop = (): void => {
+    process.off('SIGINT', stop).off('SIGTERM', stop);
+    controller.abort();
+  };
+  process.on('SIGINT', stop).on('SIGTERM', stop);
+  try {
+    return await work(controller.signal);
+  } finally {
+    stop();
+  }
+}

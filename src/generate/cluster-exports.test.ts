@@ -1,0 +1,121 @@
+import { describe, expect, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { aclsOf } from '../catalog/acls.ts';
+import { shopDocument, topologyOf } from '../plan/catalogs.fixture.ts';
+import { clientConfig } from './client-config.ts';
+import { strimziResources } from './strimzi.ts';
+import { terraformModule } from './terraform.ts';
+
+const shop = (change = (_document) => {}) => {
+  const document = shopDocument();
+  change(document);
+  return topologyOf(document);
+};
+const adoptOrders = (document) => Object.assign(document.domains.sales.events['order.placed'], { topic: 'Old_Orders' });
+
+describe('strimzi', () => {
+  const resourcesOf = (topology) =>
+    parseAllDocuments(strimziResources(topology, { cluster: 'main', namespace: 'kafka', apiVersion: 'v1' }), {
+      version: '1.1',
+    }).map((document) => document.toJS());
+
+  test('has every topic that the catalog owns, and every ACL', () => {
+    const topology = shop(adoptOrders);
+    const resources = resourcesOf(topology);
+    const topics = resources.filter(({ kind }) => kind === 'KafkaTopic');
+    expect(topics.map(({ spec }) => spec.topicName)).toEqual(
+      topology.topics.map(({ name }) => name).filter((name) => name !== 'Old_Orders'),
+    );
+    expect(topics[0]).toMatchObject({
+      apiVersion: 'kafka.strimzi.io/v1',
+      metadata: { namespace: 'kafka', labels: { 'strimzi.io/cluster': 'main' } },
+      spec: { partitions: 1, replicas: 1, config: { 'retention.ms': '604800000' } },
+    });
+    const rules = resources.flatMap(({ metadata, spec }) =>
+      (spec.authorization?.acls ?? []).flatMap(({ resource, operations }) =>
+        operations.map((operation) => `User:${metadata.name} ${operation} ${resource.name}`.toUpperCase()),
+      ),
+    );
+    expect(rules).toEqual(aclsOf(topology).map((acl) => `${acl.principal} ${acl.operation} ${acl.name}`.toUpperCase()));
+    expect(resources.find(({ metadata }) => metadata.name === 'shop-search').spec.authorization.acls).toContainEqual({
+      resource: { type: 'transactionalId', name: 'dev.1234.shop.search.', patternType: 'prefix' },
+      operations: ['Write'],
+    });
+  });
+
+  test('makes users from principals, and refuses one that Strimzi cannot have', () => {
+    const withPrincipal = (principal) => shop((document) => Object.assign(document.clients.crm, { principal }));
+    const user = resourcesOf(withPrincipal('User:CN=no')).find(({ metadata }) => metadata.name === 'no');
+    expect(user.spec.authentication).toEqual({ type: 'tls' });
+    expect(() => resourcesOf(withPrincipal('User:CN=crm,O=Shop'))).toThrow(/User:CN=crm,O=Shop/);
+  });
+});
+
+describe('terraform', () => {
+  const labelsOf = (text) => [...text.matchAll(/^resource "(\w+)" "(.*)" \{$/gm)].map(([, , label]) => label);
+
+  test('has one resource for each topic and ACL, under labels that other changes leave alone', () => {
+    const topology = shop(adoptOrders);
+    const labels = labelsOf(terraformModule(topology));
+    expect(new Set(labels).size).toBe(topology.topics.length - 1 + aclsOf(topology).length);
+    expect(labels.filter((label) => !/^[a-z][\w-]*$/.test(label))).toEqual([]);
+    const grown = shop((document) => {
+      adoptOrders(document);
+      document.clients.billing = { uses: ['geocoding'] };
+    });
+    expect(labelsOf(terraformModule(grown))).toEqual(expect.arrayContaining(labels));
+  });
+
+  test('keeps text from becoming a template', () => {
+    const principal = 'User:a"${file("x")}%{if}\\';
+    const text = terraformModule(shop((document) => Object.assign(document.clients.crm, { principal })));
+    const literal = /acl_principal +=\s(".*file.*")/.exec(text)[1];
+    expect(literal).not.toMatch(/[$%]\{/);
+    expect(JSON.parse(literal)).toBe(principal);
+  });
+});
+
+describe('client-config', () => {
+  const secured = shop((document) => {
+    const sasl = { mechanism: 'scram-sha-512', username: 'deployer', password: 'hunter2' };
+    document.environments.dev = { brokers: 1, bootstrap: 'kafka:9093', tls: true, sasl };
+  });
+  const settingsOf = (text) => Object.fromEntries([...text.matchAll(/^([^#=\n]+)=(.*)$/gm)].map(([, ...pair]) => pair));
+
+  test("names the client's own topics and groups, and no other's", () => {
+    const text = clientConfig(secured, { client: 'crm', format: 'java' });
+    const granted = aclsOf(secured).filter(({ principal }) => principal === 'User:crm');
+    expect(text.match(/dev\.1234\.\S+/g).sort()).toEqual(granted.map(({ name }) => name).sort());
+    expect(settingsOf(text)).toMatchObject({
+      'bootstrap.servers': 'kafka:9093',
+      'security.protocol': 'SASL_SSL',
+      'sasl.mechanism': 'SCRAM-SHA-512',
+      acks: 'all',
+      'enable.idempotence': 'true',
+      'isolation.level': 'read_committed',
+      'enable.auto.commit': 'false',
+    });
+  });
+
+  test('makes librdkafka partition as Java does', () => {
+    expect(settingsOf(clientConfig(secured, { client: 'crm', format: 'librdkafka' })).partitioner).toBe(
+      'murmur2_random',
+    );
+  });
+
+  test("nests the settings under Spring Boot's keys", () => {
+    expect(parse(clientConfig(secured, { client: 'crm', format: 'spring' })).spring.kafka).toMatchObject({
+      'bootstrap-servers': 'kafka:9093',
+      properties: { 'security.protocol': 'SASL_SSL' },
+      consumer: { properties: { 'isolation.level': 'read_committed' } },
+    });
+  });
+
+  test.each(['java', 'spring', 'librdkafka'])("%s holds none of the environment's credentials", (format) => {
+    expect(clientConfig(secured, { format })).not.toMatch(/hunter2|deployer/);
+  });
+
+  test('suggests the client that was meant', () => {
+    expect(() => clientConfig(secured, { client: 'crm-ue', format: 'java' })).toThrow(/Did you mean "crm-eu"/);
+  });
+});

@@ -1,0 +1,17 @@
+// A bridge in a process of its own, for a test to kill. It prints a line after each transaction.
+import { silentLogger } from '../core/logger.ts';
+import { connectKafka } from '../kafka/connect-kafka.ts';
+import { bridge } from './bridge.ts';
+
+const [bootstrap = '', from = '', to = '', groupId = ''] = process.argv.slice(2);
+await bridge(await connectKafka({ bootstrap }), {
+  from,
+  to,
+  groupId,
+  transactionalId: `${groupId}.${process.pid}`,
+  compression: 'lz4',
+  logger: silentLogger,
+  signal: new AbortController().signal,
+  takeover: 1_500,
+  onForwarded: (records) => console.log(records),
+});

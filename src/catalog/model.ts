@@ -76,6 +76,8 @@ export type PrincipalSetting = string | ReadonlyMap<string, string> | undefined;
 export interface Access {
   readonly patterns: 'literal' | 'prefixed';
   readonly operator: PrincipalSetting;
+  /** False where ACLs are managed elsewhere, so that `plan` and `apply` leave them alone. */
+  readonly managed: boolean;
 }
 
 /** One topic at its peak, as far as the catalog says. */
@@ -175,6 +177,8 @@ export interface ServiceEntry {
   readonly instances: number | undefined;
   /** Whether it runs an outbox relay, which needs ACLs of its own. */
   readonly outbox: boolean;
+  /** It does not run on millrace: it is documented, but gets no `.retry` or `.dlq` topics and no ACLs. */
+  readonly external: boolean;
   readonly principal: PrincipalSetting;
 }
 

@@ -1,4 +1,10 @@
+import { MillraceError } from '../core/errors.ts';
+import { didYouMean, listOf } from '../core/spelling.ts';
+import { CONFIGURATION_UPDATED, DEAD_LETTER_RESOLVED } from './built-in.ts';
+import { consumedScopes, layOut, type Siblings } from './layout.ts';
+import { environmentOf, messageNamed, serviceNamed } from './lookup.ts';
 import type { Catalog, Consumption, Environment, Message, Scope } from './model.ts';
+import { isPerClient } from './names.ts';
 import type { Topic, TopicChoice } from './topic.ts';
 
 export type { Topic, TopicChoice } from './topic.ts';
@@ -27,9 +33,18 @@ export interface Subscription {
   readonly inputs: readonly Input[];
 }
 
+export interface Group {
+  readonly name: string;
+  readonly kind: 'service' | 'outbox' | 'client';
+  /** The service or client. */
+  readonly owner: string;
+}
+
+/** The transactional ids that the operator is granted even on a cluster without prefixed ACLs. */
+export const OPERATOR_PURPOSES = ['dead-letters', 'controls'] as const;
+
 /** Every name that a catalog yields in one environment. */
-export declare class Topology {
-  constructor(catalog: Catalog, env: string);
+export class Topology {
   readonly catalog: Catalog;
   readonly environment: Environment;
   /** `{env}.{code}.{system}.`, with the last dot. */
@@ -42,21 +57,144 @@ export declare class Topology {
   readonly resolvedTopic: string;
   /** Every transactional id of the operator starts with this. */
   readonly operatorIdPrefix: string;
-  topic(name: string): Topic | undefined;
+  readonly #byName = new Map<string, Topic>();
+  /** Main topics by logical name, then by client, so that finding one does not depend on the number of clients. */
+  readonly #byMessage = new Map<string, Map<string | undefined, Topic[]>>();
+  readonly #siblings: ReadonlyMap<string, Siblings>;
+
+  constructor(catalog: Catalog, env: string) {
+    this.catalog = catalog;
+    this.environment = environmentOf(catalog, env);
+    this.prefix = `${env}.${catalog.system.code}.${catalog.system.name}.`;
+    this.operatorIdPrefix = `${this.prefix}operator.`;
+    const { topics, siblings } = layOut(catalog, this.environment, this.prefix);
+    this.topics = topics;
+    this.#siblings = siblings;
+    for (const topic of topics) {
+      this.#byName.set(topic.name, topic);
+      for (const name of topic.role === 'main' ? topic.messages : []) {
+        const byClient = this.#byMessage.get(name) ?? new Map<string | undefined, Topic[]>();
+        this.#byMessage.set(name, byClient.set(topic.client, [...(byClient.get(topic.client) ?? []), topic]));
+      }
+    }
+    this.configurationTopic = this.topicOf(CONFIGURATION_UPDATED, { scope: 'internal' });
+    this.resolvedTopic = this.topicOf(DEAD_LETTER_RESOLVED, { scope: 'internal' });
+  }
+
+  topic(name: string): Topic | undefined {
+    return this.#byName.get(name);
+  }
+
   /** Throws if the catalog has no such topic. */
-  topicOf(logicalName: string, choice: TopicChoice): string;
-  /** The main topics of a message: of every scope, client and version, unless narrowed. */
-  topicsOf(logicalName: string, only?: Partial<TopicChoice>): Topic[];
-  retryTopicOf(topic: string): string;
-  deadLetterTopicOf(topic: string): string;
-  subscriptions(service: string): readonly Subscription[];
+  topicOf(logicalName: string, choice: TopicChoice): string {
+    const message = messageNamed(this.catalog, logicalName);
+    const major = choice.major ?? message.payload.current;
+    const perClient = isPerClient(this.catalog, message, choice.scope);
+    for (const topic of this.#byMessage.get(logicalName)?.get(perClient ? choice.client : undefined) ?? []) {
+      if (topic.scope === choice.scope && (topic.major ?? major) === major) return topic.name;
+    }
+    throw this.#noSuchTopic(message, { ...choice, major });
+  }
+
+  /** The main topics of a message: of every scope, client and version, unless narrowed. Shared ones suit any client. */
+  topicsOf(logicalName: string, { scope, client, major }: Partial<TopicChoice> = {}): Topic[] {
+    const byClient = this.#byMessage.get(messageNamed(this.catalog, logicalName).name);
+    const sets =
+      client === undefined ? [...(byClient?.values() ?? [])] : [byClient?.get(undefined), byClient?.get(client)];
+    return sets
+      .flatMap((topics) => topics ?? [])
+      .filter((topic) => topic.scope === (scope ?? topic.scope))
+      .filter((topic) => major === undefined || (topic.major ?? major) === major);
+  }
+
+  retryTopicOf(topic: string): string {
+    return this.#siblingsOf(topic).retry;
+  }
+
+  deadLetterTopicOf(topic: string): string {
+    return this.#siblingsOf(topic).deadLetters;
+  }
+
+  /** None for an `external` service. */
+  subscriptions(service: string): readonly Subscription[] {
+    const entry = serviceNamed(this.catalog, service);
+    const byGroup = new Map<string, Subscription & { inputs: Input[] }>();
+    for (const consumption of entry.external ? [] : [...entry.handles, ...entry.subscribes]) {
+      const message = messageNamed(this.catalog, consumption.name);
+      const groupPerClient = this.catalog.domains.get(message.domain)?.groupPerClient;
+      const topics = consumedScopes(message).flatMap((scope) => this.topicsOf(message.name, { scope }));
+      for (const { name: topic, scope, client, major } of topics) {
+        const groupClient = groupPerClient ? client : undefined;
+        const suffix = groupClient === undefined ? '' : `-${groupClient}`;
+        const group =
+          (consumption.group ?? `${this.environment.groupPrefix}${service}.${consumption.purpose}`) + suffix;
+        const subscription = byGroup.get(group) ?? {
+          group,
+          purpose: consumption.purpose + suffix,
+          client: groupClient,
+          inputs: [],
+        };
+        const { retry: retryTopic, deadLetters: deadLetterTopic } = this.#siblingsOf(topic);
+        subscription.inputs.push({ consumption, message, topic, scope, client, major, retryTopic, deadLetterTopic });
+        byGroup.set(group, subscription);
+      }
+    }
+    return [...byGroup.values()];
+  }
+
   /** Every consumer group of the system: services', outbox relays' and clients'. */
-  groups(): { readonly name: string; readonly kind: 'service' | 'outbox' | 'client'; readonly owner: string }[];
-  clientGroup(client: string, domain: string): string;
+  groups(): Group[] {
+    const groups: Group[] = [];
+    for (const { name: owner, outbox } of this.catalog.services.values()) {
+      for (const { group } of this.subscriptions(owner)) groups.push({ name: group, kind: 'service', owner });
+      if (outbox) groups.push({ name: this.outboxGroup(owner), kind: 'outbox', owner });
+    }
+    for (const { name: owner, uses } of this.catalog.clients.values()) {
+      const domains = new Set([...uses].map((name) => messageNamed(this.catalog, name).domain));
+      for (const domain of domains) groups.push({ name: this.clientGroup(owner, domain), kind: 'client', owner });
+    }
+    return groups;
+  }
+
+  clientGroup(client: string, domain: string): string {
+    return `${this.environment.groupPrefix}${client}.${domain}`;
+  }
+
   /** The purpose is a subscription's, or `writer`. */
-  transactionalId(service: string, purpose: string, instance: string | number): string;
-  outboxTransactionalId(service: string): string;
-  outboxGroup(service: string): string;
-  /** The two ids that the operator is granted even on a cluster without prefixed ACLs. */
-  operatorTransactionalId(purpose: 'dead-letters' | 'controls'): string;
+  transactionalId(service: string, purpose: string, instance: string | number): string {
+    return `${this.prefix}${service}.${purpose}.${instance}`;
+  }
+
+  outboxTransactionalId(service: string): string {
+    return `${this.prefix}${service}.outbox`;
+  }
+
+  /** Where the relay commits its batch id, against partition 0 of the configuration topic. */
+  outboxGroup(service: string): string {
+    return `${this.environment.groupPrefix}${service}.outbox`;
+  }
+
+  operatorTransactionalId(purpose: (typeof OPERATOR_PURPOSES)[number]): string {
+    return this.operatorIdPrefix + purpose;
+  }
+
+  #siblingsOf(topic: string): Siblings {
+    const siblings = this.#siblings.get(topic);
+    if (siblings) return siblings;
+    throw new MillraceError('unknown-topic', `${topic} has no retry or dead-letter topic.`, {
+      next: 'Only a topic that a service handles or subscribes to has them.',
+    });
+  }
+
+  #noSuchTopic({ name, scopes, payload }: Message, { scope, client, major }: TopicChoice): MillraceError {
+    const fail = (problem: string, next: string) => new MillraceError('unknown-topic', problem, { next });
+    if (!scopes.includes(scope))
+      return fail(`${name} is not ${scope}.`, 'Give it "scope: [public, internal]" in the catalog.');
+    const majors = payload.versions.map((version) => `v${version.major}`);
+    if (!majors.includes(`v${major}`)) return fail(`${name} has no version ${major}.`, `It has ${listOf(majors)}.`);
+    if (client === undefined) return fail(`${name} has a topic for each client.`, 'Name the client.');
+    const add = `Add ${name} to clients.${client}.uses in the catalog.`;
+    if (this.catalog.clients.has(client)) return fail(`The client "${client}" has no topic for ${name}.`, add);
+    return fail(`The catalog has no client "${client}".`, didYouMean(client, this.catalog.clients.keys()) ?? add);
+  }
 }

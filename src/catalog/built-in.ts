@@ -1,0 +1,36 @@
+import type { Contract } from '../schema/schema.ts';
+
+export const SYSTEM_DOMAIN = 'system';
+export const CONFIGURATION_UPDATE = 'system.configuration.update';
+export const CONFIGURATION_UPDATED = 'system.configuration.updated';
+export const DEAD_LETTER_RESOLVED = 'system.dead-letter.resolved';
+
+/** The two compacted topics that every system has. */
+export function isSystemEvent(logicalName: string): boolean {
+  return logicalName === CONFIGURATION_UPDATED || logicalName === DEAD_LETTER_RESOLVED;
+}
+
+function contractOf(definition: object): Contract {
+  return { versions: [{ major: 1, revisions: [{ format: 'json-schema', definition }] }], current: 1 };
+}
+
+export const OPEN_OBJECT = contractOf({ type: 'object', additionalProperties: true });
+
+export const FAILURE = contractOf({
+  type: 'object',
+  properties: { code: { type: 'string' }, message: { type: 'string' }, details: true },
+  required: ['code', 'message'],
+});
+
+export const CONFIGURATION_CHANGE = contractOf({
+  type: 'object',
+  properties: {
+    client: { type: 'string' },
+    domain: { type: 'string', description: 'Absent: every constrained domain that the client uses.' },
+    paused: { type: 'boolean' },
+    rps: { type: ['number', 'null'], description: "Null returns to the catalog's limit." },
+    daily: { type: ['integer', 'null'], description: "Null returns to the catalog's limit." },
+    by: { type: 'string', description: 'Who made the change.' },
+  },
+  required: ['client'],
+});

@@ -1,0 +1,134 @@
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { MillraceError } from '../core/errors.ts';
+import { environmentOf } from './lookup.ts';
+import type { Catalog } from './model.ts';
+
+export const SASL_MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'] as const;
+export const VARIABLE = /\$\{([A-Za-z_]\w*)\}/g;
+
+type Pem = string | Buffer | undefined;
+type Tls = boolean | { readonly ca?: Pem; readonly cert?: Pem; readonly key?: Pem };
+type Sasl =
+  | { readonly mechanism: (typeof SASL_MECHANISMS)[number]; readonly username: string; readonly password: string }
+  | { readonly mechanism: 'OAUTHBEARER'; readonly token: () => string | Promise<string> };
+
+/** Fits the broker layer's `ConnectionOptions`. */
+export interface Connection {
+  readonly bootstrap: string;
+  readonly tls?: Tls | undefined;
+  readonly sasl?: Sasl | undefined;
+}
+
+export interface RegistryConnection {
+  readonly url: string;
+  readonly username?: string | undefined;
+  readonly password?: string | undefined;
+}
+
+/** What is given here replaces the environment's setting, whose variables then need not be set. */
+export type ConnectionOverrides = { readonly [Key in keyof Connection]?: Connection[Key] | undefined };
+
+/** How to reach an environment's cluster. Only now are its variables and certificate files read. */
+export function resolveConnection(catalog: Catalog, env: string, overrides: ConnectionOverrides = {}): Connection {
+  const { bootstrap } = environmentOf(catalog, env).connection;
+  return {
+    bootstrap: overrides.bootstrap ?? expand(required(bootstrap, env, 'bootstrap'), env, 'bootstrap'),
+    tls: overrides.tls ?? resolveTls(catalog, env),
+    sasl: overrides.sasl ?? resolveSasl(catalog, env),
+  };
+}
+
+/** Apart from the connection, so that a program which needs no registry needs none of its variables. */
+export function resolveRegistry(
+  catalog: Catalog,
+  env: string,
+  override?: RegistryConnection,
+): RegistryConnection | undefined {
+  const { registry } = environmentOf(catalog, env).connection;
+  if (override || !registry) return override;
+  const url = expand(registry.url, env, 'registry.url');
+  if (registry.username === undefined) return { url };
+  return {
+    url,
+    username: expand(registry.username, env, 'registry.username'),
+    password: expand(required(registry.password, env, 'registry.password'), env, 'registry.password'),
+  };
+}
+
+/** The id that the cluster must have, if the catalog states one. */
+export function resolveClusterId(catalog: Catalog, env: string): string | undefined {
+  const { clusterId } = environmentOf(catalog, env).connection;
+  return clusterId === undefined ? undefined : expand(clusterId, env, 'clusterId');
+}
+
+/** Whether a `tls` value is the certificate or key itself, and not a path. */
+export function isPem(text: string): boolean {
+  return text.includes('-----BEGIN');
+}
+
+function resolveTls(catalog: Catalog, env: string): Tls | undefined {
+  const { tls } = environmentOf(catalog, env).connection;
+  if (typeof tls !== 'object') return tls;
+  const pem = (part: 'ca' | 'cert' | 'key'): string | undefined => {
+    const typed = part === 'key' && tls.cert !== undefined ? required(tls.key, env, 'tls.key') : tls[part];
+    if (typed === undefined) return undefined;
+    const value = expand(typed, env, `tls.${part}`);
+    if (isPem(value)) return value;
+    try {
+      return readFileSync(resolve(catalog.directory, value), 'utf8');
+    } catch (error) {
+      // What is neither PEM nor a path may be a mangled key, so it is shown only if it looks like a file name.
+      const shown = /^.{1,200}\.\w{2,4}$/.test(value) ? resolve(catalog.directory, value) : 'the file';
+      const { code } = error as NodeJS.ErrnoException;
+      throw new MillraceError(
+        'tls-file-unreadable',
+        `Cannot read ${shown} for environments.${env}.tls.${part} (${code}).`,
+        {
+          next: 'Give PEM text, or the path of a PEM file relative to the catalog.',
+        },
+      );
+    }
+  };
+  return { ca: pem('ca'), cert: pem('cert'), key: pem('key') };
+}
+
+function resolveSasl(catalog: Catalog, env: string): Sasl | undefined {
+  const { sasl } = environmentOf(catalog, env).connection;
+  if (!sasl) return undefined;
+  const typed = expand(sasl.mechanism, env, 'sasl.mechanism').toUpperCase();
+  const mechanism = SASL_MECHANISMS.find((known) => known === typed);
+  if (!mechanism) {
+    throw new MillraceError('sasl-mechanism', `environments.${env}.sasl.mechanism takes no user name and password.`, {
+      next: `Use one of ${SASL_MECHANISMS.join(', ')}, or pass a token provider to connect() as "sasl".`,
+    });
+  }
+  const part = (key: 'username' | 'password') => expand(required(sasl[key], env, `sasl.${key}`), env, `sasl.${key}`);
+  return { mechanism, username: part('username'), password: part('password') };
+}
+
+function required(value: string | undefined, env: string, key: string): string {
+  if (value !== undefined) return value;
+  throw new MillraceError('setting-missing', `The catalog has no environments.${env}.${key}.`, {
+    next:
+      key === 'bootstrap'
+        ? 'Add it, or pass --bootstrap HOST:PORT (in code, the "bootstrap" option).'
+        : 'Write it as "${VARIABLE}": a secret written out in the catalog is not copied into generated code.',
+  });
+}
+
+function expand(text: string, env: string, key: string): string {
+  return text.replace(VARIABLE, (_, name: string) => {
+    const value = process.env[name];
+    if (value) return value;
+    const state = value === undefined ? 'not set' : 'empty';
+    throw new MillraceError(
+      'variable-missing',
+      `environments.${env}.${key} needs the variable ${name}, which is ${state}.`,
+      {
+        next:
+          key === 'bootstrap' ? 'Set it, or pass --bootstrap HOST:PORT.' : 'Set it in the environment of this process.',
+      },
+    );
+  });
+}

@@ -1,0 +1,142 @@
+import { isSystemEvent, SYSTEM_DOMAIN } from './built-in.ts';
+import type { Catalog, Environment, Message, Scope, ServiceEntry } from './model.ts';
+import {
+  type Address,
+  CENTRAL_DEAD_LETTERS,
+  conventionalName,
+  isPerClient,
+  namingOf,
+  serviceScopeOf,
+  sharesVersions,
+} from './names.ts';
+import type { Topic } from './topic.ts';
+import {
+  type Demand,
+  deadLetterDemand,
+  followerOf,
+  mergeDemands,
+  partitionsFor,
+  retryDemand,
+  settingsOf,
+} from './topic-settings.ts';
+
+/** Where a main topic's failures go. */
+export interface Siblings {
+  readonly retry: string;
+  readonly deadLetters: string;
+}
+
+export interface Layout {
+  readonly topics: readonly Topic[];
+  /** By the name of a main topic that a service consumes. */
+  readonly siblings: ReadonlyMap<string, Siblings>;
+}
+
+interface Draft extends Pick<Topic, 'name' | 'role' | 'scope' | 'client' | 'major' | 'source' | 'adopted'> {
+  readonly messages: Set<string>;
+  demand: Demand;
+}
+
+/** The scopes in which a service consumes a message: a handler serves all, a subscriber reads one. */
+export function consumedScopes(message: Message): readonly Scope[] {
+  return message.intent === 'commands' ? message.scopes : [serviceScopeOf(message)];
+}
+
+/** Works out every topic that a catalog needs. */
+export function layOut(catalog: Catalog, environment: Environment, prefix: string): Layout {
+  const drafts = new Map<string, Draft>();
+  const add = (draft: Draft): Draft => {
+    const known = drafts.get(draft.name);
+    if (!known) {
+      drafts.set(draft.name, draft);
+      return draft;
+    }
+    known.demand = mergeDemands(known.demand, draft.demand);
+    for (const name of draft.messages) known.messages.add(name);
+    return known;
+  };
+
+  const consumedNames = new Set([...catalog.services.values()].flatMap(consumedBy));
+  const consumed = new Map<Draft, { stem: string; central: boolean; messages: Set<string> }>();
+  for (const message of catalog.messages.values()) {
+    for (const address of addressesOf(catalog, message)) {
+      const stem = prefix + conventionalName(catalog, message, address);
+      const draft = add({
+        ...address,
+        name: message.topic ?? stem,
+        role: 'main',
+        source: undefined,
+        adopted: message.topic !== undefined,
+        messages: new Set([message.name]),
+        demand: demandOf(catalog, message, address, environment.brokers),
+      });
+      if (!consumedNames.has(message.name) || !consumedScopes(message).includes(address.scope)) continue;
+      const messages = consumed.get(draft)?.messages ?? new Set();
+      const central = namingOf(catalog, message).deadLetters === 'central';
+      consumed.set(draft, { stem, central, messages: messages.add(message.name) });
+    }
+  }
+
+  const siblings = new Map<string, Siblings>();
+  for (const [source, { stem, central, messages }] of consumed) {
+    const beside = { ...source, source: source.name, adopted: false };
+    const shared = { name: prefix + CENTRAL_DEAD_LETTERS, client: undefined, major: undefined, source: undefined };
+    const retry = add({
+      ...beside,
+      name: `${stem}.retry`,
+      role: 'retry',
+      messages,
+      demand: retryDemand(source.demand),
+    });
+    const deadLetters = add({
+      ...beside,
+      ...(central ? { ...shared, scope: 'internal' } : { name: `${stem}.dlq` }),
+      role: 'dlq',
+      messages: new Set(messages),
+      demand: deadLetterDemand(source.demand),
+    });
+    siblings.set(source.name, { retry: retry.name, deadLetters: deadLetters.name });
+  }
+
+  const topics = [...drafts.values()].map(({ demand, messages, ...identity }): Topic => {
+    const settings = settingsOf(demand, environment);
+    return { ...identity, messages: [...messages], ...settings, config: identity.adopted ? {} : settings.config };
+  });
+  return { topics: topics.sort((a, b) => (a.name < b.name ? -1 : 1)), siblings };
+}
+
+function consumedBy(service: ServiceEntry): string[] {
+  return service.external ? [] : [...service.handles, ...service.subscribes].map((entry) => entry.name);
+}
+
+function* addressesOf(catalog: Catalog, message: Message): Iterable<Address> {
+  const majors = sharesVersions(catalog, message) ? [undefined] : message.payload.versions.map(({ major }) => major);
+  for (const scope of message.scopes) {
+    const clients = isPerClient(catalog, message, scope)
+      ? [...catalog.clients.values()].filter(({ uses }) => uses.has(message.name)).map(({ name }) => name)
+      : [undefined];
+    for (const client of clients) for (const major of majors) yield { scope, client, major };
+  }
+}
+
+function demandOf(catalog: Catalog, message: Message, address: Address, brokers: number): Demand {
+  const { scope, client } = address;
+  const clientEntry = client === undefined ? undefined : catalog.clients.get(client);
+  if (isSystemEvent(message.name)) {
+    return { traffic: {}, config: { 'cleanup.policy': 'compact' }, partitions: 1, explicitPartitions: false };
+  }
+  if (message.intent === 'events' && message.outcome) {
+    const carriesTraffic = message.outcome.kind === 'result';
+    const inScope = message.outcome.of
+      .flatMap((name) => catalog.messages.get(name) ?? [])
+      .filter(({ scopes }) => scopes.includes(scope));
+    const sent = inScope.filter(({ name }) => clientEntry?.uses.has(name));
+    return (sent.length > 0 ? sent : inScope)
+      .map((command) => followerOf(demandOf(catalog, command, address, brokers), { carriesTraffic }))
+      .reduce(mergeDemands);
+  }
+  const traffic = { ...message.traffic, ...clientEntry?.traffic.get(message.name) };
+  const single = message.domain === SYSTEM_DOMAIN || (client !== undefined && traffic.consumers === undefined);
+  const partitions = message.partitions ?? (single ? 1 : partitionsFor(traffic.consumers ?? 1, brokers));
+  return { traffic, config: message.config, partitions, explicitPartitions: message.partitions !== undefined };
+}

@@ -1,0 +1,114 @@
+import { CONFIGURATION_UPDATE, SYSTEM_DOMAIN } from '../built-in.ts';
+import type { Catalog, Domain, Naming } from '../model.ts';
+import { DEFAULT_NAMING } from '../names.ts';
+import type { Problem } from '../problems.ts';
+import type { ReadFile } from '../schema-files.ts';
+import { checkNames } from './check-names.ts';
+import { checkUsage } from './check-usage.ts';
+import { buildClient } from './clients.ts';
+import { ContractReader } from './contracts.ts';
+import { buildEnvironments } from './environments.ts';
+import { catalogShape, type DomainFile, EXTENSION_KEY, type NamingFile } from './file-shape.ts';
+import { Vocabulary } from './glossary.ts';
+import { MessageBuilder } from './messages.ts';
+import { checkKeyName, checkPrincipal } from './references.ts';
+import { Report } from './report.ts';
+import { buildService, listsUnderHandles } from './services.ts';
+import { type Node, placeIn, valueOfTree } from './tree.ts';
+
+export interface Origin {
+  readonly file: string | undefined;
+  readonly directory: string;
+  readonly read: ReadFile;
+}
+
+/**
+ * Builds a catalog from a document, and adds all that is wrong to `problems`. What is wrong is left out or stood in
+ * for, so the result always holds together, but it is fit for use only if none of the problems is an error.
+ */
+export function buildCatalog(root: Node, { file, directory, read }: Origin, problems: Problem[]): Catalog {
+  const report = new Report(root, problems);
+  const reading = { report, rewrites: new Map<Node, unknown>() };
+  const typed = catalogShape.read(root, [], reading) ?? {};
+  const from = file ?? 'millrace.yaml';
+
+  const environments = buildEnvironments(typed, report);
+  const naming = namingWith(DEFAULT_NAMING, typed.naming);
+  const vocabulary = new Vocabulary(typed.glossary, from, read, reading);
+  const builder = new MessageBuilder(report, vocabulary, new ContractReader(reading, from, read));
+  const domains = new Map<string, Domain>();
+  for (const [name, entry] of typed.domains ?? []) {
+    checkKeyName(['domains', name], report, {
+      name: SYSTEM_DOMAIN,
+      because: "is the domain of millrace's own messages",
+    });
+    if (name === SYSTEM_DOMAIN) continue;
+    const domain = buildDomain(name, entry, naming, report);
+    domains.set(name, domain);
+    builder.addDomain(domain, entry);
+  }
+  domains.set(SYSTEM_DOMAIN, buildDomain(SYSTEM_DOMAIN, {}, naming, report));
+  builder.addBuiltIns({ withUpdateCommand: listsUnderHandles(typed.services, CONFIGURATION_UPDATE) });
+  vocabulary.reportUnused();
+
+  const { glossary } = vocabulary;
+  const declared = { report, environments, domains, messages: builder.messages, broken: builder.broken };
+  const catalog: Catalog = {
+    system: { code: typed.system?.code ?? '', name: typed.system?.name ?? '', owner: typed.system?.owner },
+    environments,
+    domains,
+    messages: builder.messages,
+    services: new Map([...(typed.services ?? [])].map(([name, entry]) => [name, buildService(name, entry, declared)])),
+    clients: new Map([...(typed.clients ?? [])].map(([name, entry]) => [name, buildClient(name, entry, declared)])),
+    glossary,
+    naming,
+    access: {
+      patterns: typed.access?.patterns ?? 'literal',
+      operator: checkPrincipal(typed.access?.operator, ['access', 'operator'], declared),
+      managed: typed.access?.managed ?? true,
+    },
+    file,
+    directory,
+    warnings: [],
+    placeOf: (path) => placeIn(root, path),
+    toDocument() {
+      const entries = Object.entries(valueOfTree(root, reading.rewrites) as object);
+      const { entities, actions, owners } = glossary;
+      return structuredClone({
+        ...Object.fromEntries(entries.filter(([key]) => !EXTENSION_KEY.test(key))),
+        glossary: {
+          entities: [...entities],
+          actions: Object.fromEntries(actions),
+          ...(owners.length > 0 && { owners }),
+        },
+      });
+    },
+  };
+  checkUsage(catalog, report);
+  checkNames(catalog, report);
+  return catalog;
+}
+
+function buildDomain(name: string, typed: DomainFile, naming: Naming, report: Report): Domain {
+  for (const key of typed.constrained ? [] : (['limit', 'groupPerClient'] as const)) {
+    if (!typed[key]) continue;
+    report.error(
+      ['domains', name, key],
+      'limit-unconstrained',
+      `"${key}" needs a topic for each client. Remove it, or give ${name} "constrained: true".`,
+    );
+  }
+  return {
+    name,
+    constrained: typed.constrained ?? false,
+    owner: typed.owner,
+    limit: typed.limit ?? {},
+    timeZone: typed.timeZone ?? 'UTC',
+    groupPerClient: typed.groupPerClient ?? false,
+    naming: namingWith(naming, typed.naming),
+  };
+}
+
+function namingWith(base: Naming, overrides: NamingFile = {}): Naming {
+  return { ...base, ...overrides, abbreviations: new Map([...base.abbreviations, ...(overrides.abbreviations ?? [])]) };
+}

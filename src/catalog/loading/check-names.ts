@@ -1,0 +1,136 @@
+import { didYouMean } from '../../core/spelling.ts';
+import { pathOf } from '../declaration.ts';
+import { messageNamed } from '../lookup.ts';
+import type { Catalog } from '../model.ts';
+import { COMMON, MAX_TOPIC_LENGTH, RESERVED_ACTION } from '../names.ts';
+import { type Group, Topology } from '../topology.ts';
+import { quoted, type Report } from './report.ts';
+
+/** Checks the names that the catalog yields: that they fit, and that no two things get the same one. */
+export function checkNames(catalog: Catalog, report: Report): void {
+  checkAbbreviations(catalog, report);
+  const longest = [...catalog.environments.keys()].reduce((a, b) => (b.length > a.length ? b : a));
+  const topology = new Topology(catalog, longest);
+  checkTopics(topology, report);
+  checkGroups(topology, report);
+}
+
+function checkAbbreviations(catalog: Catalog, report: Report): void {
+  const terms = new Set([
+    'public',
+    'internal',
+    'commands',
+    'events',
+    'status',
+    'failed',
+    'accepted',
+    COMMON,
+    ...catalog.clients.keys(),
+  ]);
+  for (const { domain, entity, action } of catalog.messages.values()) terms.add(domain).add(entity).add(action);
+  const { entities, actions } = catalog.glossary;
+  const known = new Set([...terms, ...entities, ...actions.keys(), ...actions.values()]);
+
+  const owners = new Map<string, string>();
+  const scopes = [{ name: undefined, naming: catalog.naming }, ...catalog.domains.values()];
+  for (const { name, naming } of scopes) {
+    for (const [term, short] of naming.abbreviations) {
+      if (name !== undefined && catalog.naming.abbreviations.get(term) === short) continue;
+      const path = [...(name === undefined ? [] : ['domains', name]), 'naming', 'abbreviations', term];
+      const owner = owners.get(short) ?? term;
+      owners.set(short, owner);
+      if (owner !== term) {
+        report.error(
+          path,
+          'abbreviation-clash',
+          `"${short}" already stands for "${owner}". Give each term its own short form.`,
+        );
+      } else if (short !== term && (terms.has(short) || RESERVED_ACTION.test(short))) {
+        report.error(
+          path,
+          'abbreviation-clash',
+          `"${short}" is a term of its own in topic names. Choose another short form for "${term}".`,
+        );
+      } else if (!known.has(term)) {
+        report.warning(
+          path,
+          'no-effect',
+          `${quoted(term)} is no segment that can be shortened. ${didYouMean(term, known) ?? 'Remove it.'}`,
+        );
+      }
+    }
+  }
+}
+
+function checkTopics({ catalog, topics, prefix }: Topology, report: Report): void {
+  const blamed = new Set<string>();
+  for (const topic of topics
+    .filter(({ name }) => name.length > MAX_TOPIC_LENGTH)
+    .sort((a, b) => b.name.length - a.name.length)) {
+    const path = pathOf(catalog, messageNamed(catalog, topic.messages[0] ?? ''));
+    if (blamed.has(path.join())) continue;
+    blamed.add(path.join());
+    report.error(
+      path,
+      'name-too-long',
+      `${topic.name} has ${topic.name.length} characters, and Kafka allows ${MAX_TOPIC_LENGTH}. Shorten a word, or add it to naming.abbreviations.`,
+    );
+  }
+  const byName = new Map(topics.map((topic) => [topic.name, topic]));
+  for (const message of catalog.messages.values()) {
+    if (!message.topic?.startsWith(prefix) || byName.get(message.topic)?.messages.length === 1) continue;
+    report.error(
+      [...pathOf(catalog, message), 'topic'],
+      'adopted-topic',
+      `${message.topic} is also another message's topic. Give each its own.`,
+    );
+  }
+}
+
+function checkGroups(topology: Topology, report: Report): void {
+  const title = ({ kind, owner }: Group) => `the ${kind === 'client' ? 'client' : 'service'} ${owner}`;
+  const seen = new Map<string, Group>();
+  for (const group of topology.groups()) {
+    const other = seen.get(group.name);
+    seen.set(group.name, other ?? group);
+    if (!other) continue;
+    const path = [group.kind === 'client' ? 'clients' : 'services', group.owner];
+    report.error(
+      path,
+      'group-clash',
+      `The consumer group ${group.name} is also that of ${title(other)}, and each would miss what the other reads. Rename one, or give the service's entry another "purpose" or "group".`,
+    );
+  }
+  for (const service of topology.catalog.services.keys()) {
+    const purposes = new Map<string, string>();
+    for (const { group, purpose, client, inputs } of topology.subscriptions(service)) {
+      const other = purposes.get(purpose);
+      purposes.set(purpose, group);
+      if (other) {
+        report.error(
+          ['services', service],
+          'group-clash',
+          `The groups ${other} and ${group} both have the purpose "${purpose}", so they would share transactional ids. Give one entry its own "purpose".`,
+        );
+      }
+      if (client !== undefined && inputs.some((input) => input.client !== client)) {
+        report.error(
+          ['services', service],
+          'group-clash',
+          `${group} would be both the group for the client ${client} and that of another entry. Choose another "purpose".`,
+        );
+      }
+      const starts = new Map<string, string>();
+      for (const { topic, consumption } of inputs) {
+        if ((starts.get(topic) ?? consumption.from) !== consumption.from) {
+          report.error(
+            ['services', service],
+            'conflict',
+            `${group} would start on ${topic} both at the earliest and at the latest record. Give its entries the same "from".`,
+          );
+        }
+        starts.set(topic, consumption.from);
+      }
+    }
+  }
+}

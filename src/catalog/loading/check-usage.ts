@@ -1,0 +1,121 @@
+import { listOf } from '../../core/spelling.ts';
+import { formatCount } from '../../core/units.ts';
+import { pathOf } from '../declaration.ts';
+import type { Catalog, Domain } from '../model.ts';
+import { clientPrincipal, operatorPrincipal, servicePrincipal } from '../principals.ts';
+import type { Report } from './report.ts';
+
+/** Checks that messages, services and clients fit together. */
+export function checkUsage(catalog: Catalog, report: Report): void {
+  checkHandlers(catalog, report);
+  for (const domain of catalog.domains.values()) checkLimits(catalog, domain, report);
+  checkPrincipals(catalog, report);
+}
+
+function checkHandlers(catalog: Catalog, report: Report): void {
+  const handlers = new Map<string, string>();
+  for (const service of catalog.services.values()) {
+    for (const { name } of service.handles) {
+      const other = handlers.get(name);
+      handlers.set(name, other ?? service.name);
+      if (!other) continue;
+      report.error(
+        ['services', service.name, 'handles'],
+        'handled-twice',
+        `${other} already handles ${name}, so each command would be answered twice. Remove it from one of the two.`,
+      );
+    }
+  }
+  const published = new Set([...catalog.services.values()].flatMap(({ publishes }) => publishes));
+  const hasRegistry = [...catalog.environments.values()].some(({ connection }) => connection.registry);
+  for (const message of catalog.messages.values()) {
+    const { name, domain, traffic } = message;
+    if (domain === 'system' || (message.intent === 'events' && message.outcome)) continue;
+    const path = pathOf(catalog, message);
+    if (message.intent === 'commands' && !handlers.has(name)) {
+      report.warning(
+        path,
+        'unhandled-command',
+        `No service handles ${name}, so nobody would answer it. Add it to a service's "handles".`,
+      );
+    }
+    if (message.intent === 'events' && !published.has(name) && message.topic === undefined) {
+      report.warning(path, 'unpublished-event', `No service publishes ${name}. Add it to a service's "publishes".`);
+    }
+    if (message.framing === 'confluent' && !hasRegistry) {
+      report.warning(
+        [...path, 'framing'],
+        'registry-missing',
+        'This framing needs a schema registry. Add "registry" to the environments.',
+      );
+    }
+    if (traffic.rate !== undefined && traffic.size === undefined) {
+      report.warning([...path, 'traffic'], 'traffic-incomplete', `A rate alone does not size ${name}. Add "size".`);
+    }
+    if (
+      message.topic !== undefined &&
+      Object.keys(message.config).some((key) => key !== 'max.message.bytes') &&
+      message.intent === 'events'
+    ) {
+      report.warning(
+        [...path, 'config'],
+        'no-effect',
+        `${message.topic} is adopted, so its settings are never changed. These reach only its retry topic.`,
+      );
+    }
+  }
+}
+
+function checkLimits(catalog: Catalog, domain: Domain, report: Report): void {
+  for (const key of ['rps', 'daily'] as const) {
+    const allowed = domain.limit[key];
+    if (allowed === undefined) continue;
+    const path = ['domains', domain.name, 'limit', key];
+    const users = [...catalog.clients.values()].filter(({ limits }) => limits.has(domain.name));
+    const shares = users.map(({ name, limits }) => ({ name, share: limits.get(domain.name)?.[key] }));
+    // Rounded, since 0.1 + 0.2 is not more than 0.3.
+    const total = Number(shares.reduce((sum, { share }) => sum + (share ?? 0), 0).toPrecision(15));
+    if (total > allowed) {
+      const parts = listOf(
+        shares.flatMap(({ name, share }) => (share === undefined ? [] : `${name} ${formatCount(share)}`)),
+      );
+      report.error(
+        path,
+        'limits-exceeded',
+        `The clients' "${key}" limits add up to ${formatCount(total)} (${parts}), and ${domain.name} allows ${formatCount(allowed)}. Lower theirs, or raise this.`,
+      );
+    }
+    const unlimited = shares.filter(({ share }) => share === undefined).map(({ name }) => name);
+    if (unlimited.length > 0) {
+      report.warning(
+        path,
+        'client-unlimited',
+        `Nothing keeps ${listOf(unlimited)} within this limit. Add "${key}" under "uses".`,
+      );
+    }
+  }
+}
+
+/** Services may share an account. A client that shares one gets whatever the other may do. */
+function checkPrincipals(catalog: Catalog, report: Report): void {
+  for (const env of catalog.environments.keys()) {
+    const insiders = new Map([[operatorPrincipal(catalog, env), 'the operator']]);
+    for (const service of catalog.services.values())
+      insiders.set(servicePrincipal(catalog, service, env), `the service ${service.name}`);
+    const clients = new Map<string, string>();
+    for (const client of catalog.clients.values()) {
+      const principal = clientPrincipal(client, env);
+      const [insider, other] = [insiders.get(principal), clients.get(principal)];
+      clients.set(principal, other ?? client.name);
+      if (!insider && !other) continue;
+      const reach = insider
+        ? `${insider}, so it reaches internal topics`
+        : `the client ${other}, so each reaches the other's topics`;
+      report.warning(
+        ['clients', client.name, 'principal'],
+        'shared-principal',
+        `${client.name} shares ${principal} with ${reach}. Give it its own "principal".`,
+      );
+    }
+  }
+}

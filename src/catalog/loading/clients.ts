@@ -1,0 +1,111 @@
+import { SYSTEM_DOMAIN } from '../built-in.ts';
+import type { ClientEntry, Limit, Message, Traffic } from '../model.ts';
+import { COMMON } from '../names.ts';
+import type { Path } from '../problems.ts';
+import type { ClientFile, UsageFile } from './file-shape.ts';
+import { checkKeyName, checkPrincipal, type Declarations, findMessage } from './references.ts';
+
+interface Use {
+  /** A domain or a logical name. */
+  readonly target: string;
+  readonly usage: UsageFile;
+  readonly path: Path;
+}
+
+export function buildClient(name: string, typed: ClientFile, declared: Declarations): ClientEntry {
+  const { report, domains } = declared;
+  checkKeyName(['clients', name], report, { name: COMMON, because: 'stands for all clients in a topic name' });
+  const uses = new Set<string>();
+  const limits = new Map<string, Limit>();
+  const traffic = new Map<string, Traffic>();
+
+  // Domains first, so that what is said of one message overrides what is said of its domain.
+  const entries = usesOf(typed, ['clients', name, 'uses']).sort(
+    (a, b) => Number(domains.has(b.target)) - Number(domains.has(a.target)),
+  );
+  for (const { target, usage, path } of entries) {
+    const messages = messagesOf(target, path, declared);
+    const domain = domains.get(messages[0]?.domain ?? target);
+    for (const message of messages) {
+      uses.add(message.name);
+      for (const outcome of message.intent === 'commands' ? Object.values(message.outcomes) : [])
+        if (outcome) uses.add(outcome);
+      if (usage.traffic && domain?.constrained)
+        traffic.set(message.name, { ...traffic.get(message.name), ...usage.traffic });
+    }
+    if (!domain) continue;
+    const stated = (['rps', 'daily'] as const).filter((key) => usage[key] !== undefined);
+    if (domain.constrained) {
+      const limit = { ...limits.get(domain.name) };
+      for (const key of stated) {
+        if ((limit[key] ?? usage[key]) !== usage[key]) {
+          report.error(
+            [...path, key],
+            'conflict',
+            `${name} already has "${key}: ${limit[key]}" in ${domain.name}, and a limit covers the whole domain. State it once.`,
+          );
+        }
+        limit[key] = usage[key];
+      }
+      limits.set(domain.name, limit);
+      continue;
+    }
+    for (const key of stated) {
+      report.error(
+        [...path, key],
+        'limit-unconstrained',
+        `${domain.name} is not constrained: its clients share topics, so none can be held back alone. Remove "${key}", or give the domain "constrained: true".`,
+      );
+    }
+    if (usage.traffic) {
+      report.warning(
+        [...path, 'traffic'],
+        'no-effect',
+        `${name} has no topics of its own in ${domain.name}. State the traffic of all clients on the message.`,
+      );
+    }
+  }
+  return {
+    name,
+    uses,
+    limits,
+    traffic,
+    principal: checkPrincipal(typed.principal, ['clients', name, 'principal'], declared),
+  };
+}
+
+function usesOf({ uses }: ClientFile, path: Path): Use[] {
+  return [...(uses ?? [])].flatMap(([key, value]): Use[] => {
+    if (typeof value === 'string') return [{ target: value, usage: {}, path: [...path, key] }];
+    if (!(value instanceof Map)) return [{ target: String(key), usage: value, path: [...path, key] }];
+    return [...value].map(([target, usage]) => ({ target, usage, path: [...path, key, target] }));
+  });
+}
+
+function messagesOf(target: string, path: Path, declared: Declarations): Message[] {
+  const { report, domains, messages, broken } = declared;
+  const isPublic = (message: Message) => message.scopes.includes('public');
+  if (domains.has(target)) {
+    const offered = [...messages.values()].filter((message) => message.domain === target && isPublic(message));
+    if (offered.length === 0 && ![...broken].some((name) => name.startsWith(`${target}.`))) {
+      report.error(
+        path,
+        'not-allowed',
+        `The domain ${target} has no public message. Remove this entry, or make one public.`,
+      );
+    }
+    return offered;
+  }
+  const likely = () => [
+    ...[...domains.keys()].filter((name) => name !== SYSTEM_DOMAIN),
+    ...[...messages.values()].filter(isPublic).map(({ name }) => name),
+  ];
+  const message = findMessage(target, path, declared, likely);
+  if (!message || isPublic(message)) return message ? [message] : [];
+  report.error(
+    path,
+    'not-allowed',
+    `${target} is internal, and no client gets access to that. Remove this entry, or give the message "scope: [public, internal]".`,
+  );
+  return [];
+}

@@ -1,0 +1,268 @@
+import { SASL_MECHANISMS, VARIABLE } from '../connection.ts';
+import { SEGMENT } from '../names.ts';
+import { quoted } from './report.ts';
+import {
+  described as about,
+  either,
+  type JsonSchema,
+  listOfShape as list,
+  mapOf,
+  object,
+  type ValueOf,
+} from './shapes.ts';
+import {
+  duration,
+  flag,
+  integer,
+  number,
+  oneOf,
+  positiveDuration,
+  privateKey,
+  refuse,
+  secret,
+  segment,
+  setting,
+  size,
+  text,
+  textLike,
+  textThat,
+  unread,
+} from './value-shapes.ts';
+
+const count = integer({ min: 1, max: 10_000 });
+const hasVariable = (value: string) => value.replace(VARIABLE, '') !== value;
+
+const principalName = textLike(/^[A-Za-z]+:\S(.*\S)?$/, 'A principal is a type and a name, such as User:billing.');
+const principal = either(principalName, mapOf(principalName, SEGMENT));
+
+const bootstrap = setting((value) => {
+  if (hasVariable(value) || value.split(',').every((broker) => /^[^\s/@]+:\d{1,5}$/.test(broker.trim()))) return;
+  refuse('This is not a list of brokers.', 'Write HOST:PORT with no scheme, and commas between several.');
+});
+
+const mechanism = setting((value) => {
+  if (hasVariable(value) || [...SASL_MECHANISMS, 'OAUTHBEARER'].includes(value.toUpperCase())) return;
+  refuse(`${quoted(value)} is not supported.`, `Write one of ${SASL_MECHANISMS.join(', ')}.`);
+});
+
+const registryUrl = setting((value) => {
+  if (/\/\/[^/]*@/.test(value)) refuse('The address holds credentials.', 'Move them to "username" and "password".');
+  if (!hasVariable(value) && !/^https?:\/\/\S+$/.test(value))
+    refuse('This is not an address.', 'Start it with https:// or http://.');
+});
+
+const environment = object({
+  bootstrap: about('HOST:PORT, with commas between several. May hold ${VAR}.', list(bootstrap)),
+  brokers: about('How many brokers the cluster has. Partition counts follow from it. Default: 1.', count),
+  replicas: about('Copies of each partition. Default: 3, or the number of brokers if that is less.', count),
+  maxRetention: about('No topic keeps records longer than this.', positiveDuration),
+  diskPerBroker: about("This system's disk budget on each broker, which `millrace size` checks.", size),
+  groupPrefix: about(
+    'Goes before every consumer group. Default: {env}.{code}.{system}. with the last dot.',
+    textLike(/^(\{prefix\})?[\w.-]*$/, 'Use letters, digits, dots, hyphens and underscores.'),
+  ),
+  clusterId: about('`plan` and `apply` refuse a cluster with another id.', setting()),
+  tls: about(
+    'true, or certificates as PEM text or as paths relative to this file.',
+    either(flag, object({ ca: setting(), cert: setting(), key: privateKey }, { secret: true })),
+  ),
+  sasl: about(
+    'How to sign in.',
+    object(
+      {
+        mechanism: about(`One of ${SASL_MECHANISMS.join(', ')}.`, mechanism),
+        username: setting(),
+        password: about('Write "${VAR}", to keep it out of version control.', secret()),
+      },
+      { required: ['mechanism'], secret: true },
+    ),
+  ),
+  registry: about(
+    'The schema registry, for messages with `framing: confluent`.',
+    object({ url: registryUrl, username: setting(), password: secret() }, { required: ['url'], secret: true }),
+  ),
+});
+
+export const glossaryShape = object({
+  entities: about('The approved nouns.', list(segment)),
+  actions: about('Each request verb with its outcome, such as `enrich: enriched`.', mapOf(segment, SEGMENT)),
+  owners: about('Who approves new terms.', list(text)),
+});
+
+const naming = object({
+  abbreviations: about('Short forms that replace whole segments, such as `commands: cmd`.', mapOf(segment, SEGMENT)),
+  outcomes: about('`status`: one topic per entity for all its outcomes.', oneOf('separate', 'status')),
+  deadLetters: about('`central`: one dead-letter topic for the system.', oneOf('per-topic', 'central')),
+  versions: about('`header`: all major versions share one topic.', oneOf('topic', 'header')),
+});
+
+const traffic = about(
+  'One topic at its peak.',
+  object({
+    rate: about('Records a second.', number({ min: 0 })),
+    size: about('Of one record, before compression.', size),
+    retention: about('Default: 7d.', positiveDuration),
+    codec: about('Default: zstd.', oneOf('zstd', 'lz4', 'snappy', 'gzip', 'none')),
+    compressionRatio: about('Default: 4, or 1 with the codec none.', number({ min: 1 })),
+    consumers: about('How many instances read it at once. Partitions follow from it.', count),
+    maxSize: about('The most that one copy of the topic keeps, over all its partitions.', size),
+  }),
+);
+
+const retry = about(
+  'What happens when a handler throws.',
+  object({
+    attempts: about('In all, counting the first. Default: 5.', integer({ min: 1, max: 1_000_000 })),
+    delay: about('Before the second attempt. Default: 1s.', duration),
+    factor: about('Each delay is this many times the one before. Default: 2.', number({ min: 1 })),
+    maxDelay: about('Default: 10m.', duration),
+    ordered: about("Hold back a key's later records. Default: true where the message has a `key`.", flag),
+  }),
+);
+
+const limitFields = {
+  rps: about('Attempts a second.', number({ min: 0, above: true })),
+  daily: about('Attempts a day.', integer({ min: 1 })),
+};
+
+const contract = (what: string) =>
+  about(
+    `${what} A schema in place or the path of one; a list of compatible revisions; or { v1, v2, current }.`,
+    unread({ type: ['object', 'string', 'array', 'boolean'] }),
+  );
+
+const messageFields = {
+  description: text,
+  scope: about(
+    'public (the default): for other systems. internal: between services. Or both.',
+    list(oneOf('public', 'internal')),
+  ),
+  key: about('The payload field that is the record key. Default: the message id.', text),
+  traffic,
+  retry,
+  dedupWindow: about('How long a repeated message id is recognised. Default: 1h.', duration),
+  partitions: about('Overrides the derived count. Only this grows a live topic.', count),
+  config: about(
+    'Kafka topic settings.',
+    mapOf(list(textThat((value) => value, { type: ['string', 'number', 'boolean'] }))),
+  ),
+  framing: about("`confluent`: records start with a registry's schema id.", oneOf('bare', 'confluent')),
+  topic: about(
+    'An existing topic under another name. It is used, and never changed.',
+    textLike(/^(?!\.\.?$)[\w.-]{1,249}$/, 'A Kafka topic is up to 249 letters, digits, dots, hyphens and underscores.'),
+  ),
+};
+const command = object({
+  request: contract('What is asked.'),
+  result: contract('What is answered.'),
+  accepted: about('Acknowledge with an `accepted` event before the work starts.', flag),
+  ...messageFields,
+});
+const event = object({ schema: contract('The body.'), ...messageFields });
+const ENTITY_ACTION = /^[a-z0-9-]+\.[a-z0-9-]+$/;
+
+const timeZone = textThat((value) => {
+  try {
+    new Intl.DateTimeFormat('en', { timeZone: value });
+    return value;
+  } catch {
+    return refuse(`${quoted(value)} is not a time zone.`, 'Write an IANA name such as Europe/Stockholm.');
+  }
+});
+
+const domain = object({
+  constrained: about('A paid or scarce resource: each client gets its own topics, and may have limits.', flag),
+  owner: text,
+  limit: about("The provider's limit. The clients' limits may not add up to more.", object(limitFields)),
+  timeZone: about('Where the day of a daily limit starts. Default: UTC.', timeZone),
+  groupPerClient: about('Give each client its own consumer group.', flag),
+  naming: about("Overrides the system's naming options.", naming),
+  commands: about('By entity.action, with the verb that asks: `address.process`.', mapOf(command, ENTITY_ACTION)),
+  events: about('By entity.action, with the verb that reports: `order.placed`.', mapOf(event, ENTITY_ACTION)),
+});
+
+const consumption = either(
+  text,
+  object(
+    {
+      name: about('The logical name, domain.entity.action.', text),
+      purpose: about('Names the consumer group. Default: the domain.', segment),
+      group: about('The whole name of an existing group to adopt.', textLike(/^\S(.*\S)?$/, "Write the group's name.")),
+      from: about('Where a new group starts. Default: earliest.', oneOf('earliest', 'latest')),
+      retry,
+    },
+    { required: ['name'] },
+  ),
+);
+const production = either(text, object({ name: text }, { required: ['name'] }));
+
+const service = object({
+  handles: about('Commands that it answers.', list(consumption)),
+  subscribes: about('Events that it reads.', list(consumption)),
+  sends: about('Internal commands that it sends.', list(production)),
+  publishes: about('Events that it writes.', list(production)),
+  principal: about('One, or one for each environment. Default: User:{system}-{service}.', principal),
+  instances: about(
+    'A fixed number of replicas, whose transactional ids then need no prefixed ACL.',
+    integer({ min: 1, max: 1000 }),
+  ),
+  outbox: about('It runs an outbox relay, which needs ACLs of its own.', flag),
+  external: about('It does not run on millrace, and gets no retry or dead-letter topics and no ACLs.', flag),
+});
+
+const usage = object({ ...limitFields, traffic });
+const client = object({
+  uses: about(
+    'Domains and logical names: a list, or a mapping from each to its limits and traffic.',
+    either(list(either(text, mapOf(usage))), mapOf(usage)),
+  ),
+  principal: about('One, or one for each environment. Default: User:{client}.', principal),
+});
+
+/** Top-level keys that hold YAML anchors and mean nothing themselves. */
+export const EXTENSION_KEY = /^x-/;
+
+export const catalogShape = object(
+  {
+    system: about(
+      'Who this is, such as { code: 1234, name: geo }.',
+      object(
+        {
+          code: about("The system's code in your organisation, kept as typed.", segment),
+          name: about("The system's name, as it stands in its topics.", segment),
+          owner: text,
+        },
+        { required: ['code', 'name'] },
+      ),
+    ),
+    environments: about('The clusters, by the name that starts their topics.', mapOf(environment, SEGMENT)),
+    glossary: about('The approved terms, or the path of a file that systems share.', either(text, glossaryShape)),
+    naming: about('Options that trade detail for fewer or shorter names.', naming),
+    access: object({
+      patterns: about(
+        '`prefixed` folds ACLs into prefixes where that grants nothing more.',
+        oneOf('literal', 'prefixed'),
+      ),
+      operator: about("The operator's principal. Default: User:{system}-operator.", principal),
+      managed: about('false: ACLs are managed elsewhere, and `plan` and `apply` leave them alone.', flag),
+    }),
+    domains: about('The messages, by domain.', mapOf(domain, SEGMENT)),
+    services: about("This system's own programs.", mapOf(service, SEGMENT)),
+    clients: about('Other systems that use this one.', mapOf(client, SEGMENT)),
+  },
+  { required: ['system'], free: EXTENSION_KEY },
+);
+
+export type CatalogFile = ValueOf<typeof catalogShape>;
+export type GlossaryFile = ValueOf<typeof glossaryShape>;
+export type DomainFile = ValueOf<typeof domain>;
+export type MessageFile = ValueOf<typeof command> & ValueOf<typeof event>;
+export type NamingFile = ValueOf<typeof naming>;
+export type ServiceFile = ValueOf<typeof service>;
+export type ClientFile = ValueOf<typeof client>;
+export type UsageFile = ValueOf<typeof usage>;
+
+/** What assets/millrace.schema.json holds. */
+export function catalogJsonSchema(): JsonSchema {
+  return { $schema: 'http://json-schema.org/draft-07/schema#', title: 'millrace catalog', ...catalogShape.json };
+}

@@ -1,0 +1,59 @@
+import { didYouMean } from '../../core/spelling.ts';
+import type { Domain, Message, PrincipalSetting } from '../model.ts';
+import { segmentFault } from '../names.ts';
+import type { Path } from '../problems.ts';
+import { quoted, type Report } from './report.ts';
+
+/** What services and clients may refer to. */
+export interface Declarations {
+  readonly report: Report;
+  readonly environments: ReadonlyMap<string, unknown>;
+  readonly domains: ReadonlyMap<string, Domain>;
+  readonly messages: ReadonlyMap<string, Message>;
+  readonly broken: ReadonlySet<string>;
+}
+
+/** The message of this name, or undefined with an error. `likely` are the names that would make sense here. */
+export function findMessage(
+  name: string,
+  path: Path,
+  { messages, broken, report }: Declarations,
+  likely: () => string[],
+): Message | undefined {
+  const message = messages.get(name);
+  if (message || broken.has(name)) return message;
+  const candidates = likely();
+  const longer = candidates.find((known) => known.endsWith(`.${name}`) || known.startsWith(`${name}.`));
+  const fix =
+    didYouMean(name, candidates) ??
+    (/[\s,]/.test(name) ? 'Write several names as a list: [a, b].' : undefined) ??
+    (longer ? `Did you mean "${longer}"?` : 'Declare it under "domains", and name it here as domain.entity.action.');
+  report.error(path, 'unknown-message', `The catalog has no ${quoted(name)}. ${fix}`);
+  return undefined;
+}
+
+/** For the names of environments, domains, services and clients, which are keys. */
+export function checkKeyName(
+  path: readonly [string, string],
+  report: Report,
+  reserved?: { name: string; because: string },
+): void {
+  const [, name] = path;
+  const fault = segmentFault(name);
+  if (fault) report.error(path, 'invalid-name', `${quoted(name)} is not a valid name. ${fault}`);
+  if (name === reserved?.name)
+    report.error(path, 'reserved-name', `"${name}" ${reserved.because}. Choose another name.`);
+}
+
+export function checkPrincipal(
+  setting: PrincipalSetting,
+  path: Path,
+  { environments, report }: Pick<Declarations, 'environments' | 'report'>,
+): PrincipalSetting {
+  for (const env of typeof setting === 'object' ? setting.keys() : []) {
+    if (environments.has(env)) continue;
+    const fix = didYouMean(env, environments.keys()) ?? 'Remove it, or add it under "environments".';
+    report.error([...path, env], 'unknown-environment', `The catalog has no environment ${quoted(env)}. ${fix}`);
+  }
+  return setting;
+}

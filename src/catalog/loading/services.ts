@@ -1,0 +1,95 @@
+import { isSystemEvent } from '../built-in.ts';
+import type { Consumption, Message, ServiceEntry } from '../model.ts';
+import type { Path } from '../problems.ts';
+import type { ServiceFile } from './file-shape.ts';
+import { retryPolicy } from './messages.ts';
+import { checkKeyName, checkPrincipal, type Declarations, findMessage } from './references.ts';
+
+type Role = 'handles' | 'subscribes' | 'sends' | 'publishes';
+type Entry = Exclude<NonNullable<ServiceFile['handles']> extends Map<number, infer Value> ? Value : never, string>;
+
+const INTENT = { handles: 'commands', sends: 'commands', subscribes: 'events', publishes: 'events' } as const;
+const COUNTERPART = { handles: 'subscribes', subscribes: 'handles', sends: 'publishes', publishes: 'sends' } as const;
+/** Purposes that name a service's other transactional ids. */
+const RESERVED_PURPOSES = ['writer', 'outbox'];
+
+export function listsUnderHandles(services: ReadonlyMap<string, ServiceFile> | undefined, name: string): boolean {
+  const entries = [...(services?.values() ?? [])].flatMap(({ handles }) => [...(handles?.values() ?? [])]);
+  return entries.some((entry) => (typeof entry === 'string' ? entry : entry.name) === name);
+}
+
+export function buildService(name: string, typed: ServiceFile, declared: Declarations): ServiceEntry {
+  const { report } = declared;
+  checkKeyName(['services', name], report, {
+    name: 'operator',
+    because: "names the operator's principal and transactional ids",
+  });
+
+  const entriesOf = (role: Role) => {
+    const found = new Map<string, { message: Message; entry: Entry; path: Path }>();
+    const likely = () =>
+      [...declared.messages.values()].filter(({ intent }) => intent === INTENT[role]).map((message) => message.name);
+    for (const [index, item] of typed[role] ?? []) {
+      const path = ['services', name, role, index];
+      const entry: Entry = typeof item === 'string' ? { name: item } : item;
+      const message = entry.name === undefined ? undefined : findMessage(entry.name, path, declared, likely);
+      if (!message) continue;
+      const objection = objectionTo(role, message);
+      if (objection) report.error(path, 'not-allowed', objection);
+      else if (found.has(message.name))
+        report.error(
+          path,
+          'duplicate-entry',
+          `${name} already ${role} ${message.name}. Remove one of the two entries.`,
+        );
+      else found.set(message.name, { message, entry, path });
+    }
+    return [...found.values()];
+  };
+
+  const consumptionsOf = (role: Role) =>
+    entriesOf(role).map(({ message, entry, path }): Consumption => {
+      const purpose = entry.purpose ?? message.domain;
+      if (RESERVED_PURPOSES.includes(purpose)) {
+        report.error(
+          path,
+          'reserved-name',
+          `The purpose "${purpose}" names another transactional id of ${name}. Write { name: ${message.name}, purpose: … } with another word.`,
+        );
+      }
+      return {
+        name: message.name,
+        purpose,
+        group: entry.group,
+        from: entry.from ?? 'earliest',
+        retry: retryPolicy(message.retry, entry.retry),
+      };
+    });
+
+  return {
+    name,
+    handles: consumptionsOf('handles'),
+    subscribes: consumptionsOf('subscribes'),
+    sends: entriesOf('sends').map(({ message }) => message.name),
+    publishes: entriesOf('publishes').map(({ message }) => message.name),
+    instances: typed.instances,
+    outbox: typed.outbox ?? false,
+    external: typed.external ?? false,
+    principal: checkPrincipal(typed.principal, ['services', name, 'principal'], declared),
+  };
+}
+
+function objectionTo(role: Role, message: Message): string | undefined {
+  const { name } = message;
+  if (isSystemEvent(name)) return `${name} is read and written by millrace itself. Remove this entry.`;
+  if (message.intent !== INTENT[role]) {
+    return `${name} is ${message.intent === 'commands' ? 'a command' : 'an event'}. List it under "${COUNTERPART[role]}".`;
+  }
+  if (role === 'sends' && !message.scopes.includes('internal')) {
+    return `${name} is public only, and services send on internal topics. Give it "scope: [public, internal]".`;
+  }
+  if (role === 'publishes' && message.intent === 'events' && message.outcome) {
+    return `${name} is written for whoever handles ${message.outcome.of[0]}. Remove this entry.`;
+  }
+  return undefined;
+}

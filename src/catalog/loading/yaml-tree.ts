@@ -1,0 +1,158 @@
+import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument, type YAMLError } from 'yaml';
+import { formatCount, formatSize } from '../../core/units.ts';
+import type { Place, Problem } from '../problems.ts';
+import { quoted } from './report.ts';
+import { MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES, type Mapping, type Node } from './tree.ts';
+
+const MAX_SYNTAX_ERRORS = 5;
+
+/** A node with its size and height once aliases are expanded. They are added up, never expanded to be counted. */
+interface Measured {
+  readonly node: Node;
+  readonly values: number;
+  readonly height: number;
+}
+
+/** Parses one YAML document. Where that fails it adds the reasons to `problems` and gives undefined. */
+export function treeOfYaml(source: string, file: string | undefined, problems: Problem[]): Node | undefined {
+  const text = source.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  const lineCounter = new LineCounter();
+  const placeAt = (offset: number): Place => {
+    const { line, col } = lineCounter.linePos(offset);
+    return { file, line: line || 1, column: col || 1 };
+  };
+  const lineAt = (offset: number) => text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0] ?? '';
+  let usable = true;
+  const complain = (offset: number, code: string, message: string) => {
+    problems.push({ severity: 'error', code, message, ...placeAt(offset) });
+  };
+  const refuse = (offset: number, code: string, message: string): undefined => {
+    if (usable) complain(offset, code, message);
+    usable = false;
+  };
+
+  if (Buffer.byteLength(source) > MAX_FILE_BYTES) {
+    return refuse(
+      0,
+      'too-large',
+      `The file is larger than ${formatSize(MAX_FILE_BYTES)}. Move schemas to files of their own.`,
+    );
+  }
+  if (text.includes('\0')) return refuse(0, 'not-utf8', 'The file is not UTF-8 text. Save it as UTF-8.');
+
+  // The library's own checks for repeated keys and its search for anchors both take quadratic time.
+  const document = parseDocument(text, {
+    lineCounter,
+    prettyErrors: false,
+    uniqueKeys: false,
+    schema: 'core',
+    merge: false,
+  });
+  const faults = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
+  if (faults.length > 0) {
+    // One slip confuses the parser for the rest of its line, and often beyond.
+    const firstOfLine = new Map(faults.toReversed().map((fault) => [placeAt(fault.pos[0]).line, fault]));
+    for (const fault of [...firstOfLine.values()].sort((a, b) => a.pos[0] - b.pos[0]).slice(0, MAX_SYNTAX_ERRORS)) {
+      complain(fault.pos[0], 'yaml-syntax', explainFault(fault, lineAt(fault.pos[0])));
+    }
+    return undefined;
+  }
+
+  const anchors = new Map<string, Measured>();
+  const convert = (yaml: ParsedNode | null, near: number, depth: number): Measured => {
+    const offset = yaml?.range?.[0] ?? near;
+    const place = placeAt(offset);
+    let measured: Measured = { node: { kind: 'scalar', place, value: null, text: '' }, values: 1, height: 1 };
+    if (!usable || !yaml) return measured;
+    if (isAlias(yaml)) {
+      const target = anchors.get(yaml.source);
+      const what = mayHoldSecret(lineAt(offset)) ? 'This alias' : `The alias ${quoted(`*${yaml.source}`)}`;
+      if (!target)
+        refuse(
+          offset,
+          'yaml-syntax',
+          `${what} follows no finished anchor. Define it above, or quote the value if it is text.`,
+        );
+      measured = target ?? measured;
+    } else if (isScalar(yaml)) {
+      measured = { ...measured, node: { kind: 'scalar', place, value: yaml.value, text: yaml.source } };
+    } else if (depth <= MAX_DEPTH) {
+      const children: Measured[] = [];
+      const child = (item: ParsedNode | null, at: number): Node => {
+        const converted = convert(item, at, depth + 1);
+        children.push(converted);
+        return converted.node;
+      };
+      const node: Node = isSeq(yaml)
+        ? { kind: 'list', place, items: yaml.items.map((item) => child(item as ParsedNode, offset)) }
+        : { kind: 'mapping', place, entries: entriesOf(yaml, child) };
+      const values = children.reduce((sum, item) => sum + item.values, 1);
+      measured = { node, values, height: children.reduce((most, item) => Math.max(most, item.height), 0) + 1 };
+    }
+    if (depth + measured.height - 1 > MAX_DEPTH) {
+      refuse(offset, 'too-deep', `This is nested more than ${MAX_DEPTH} deep. Flatten it; a schema can use $ref.`);
+    } else if (measured.values > MAX_VALUES) {
+      refuse(
+        offset,
+        'too-large',
+        `With its aliases expanded this has more than ${formatCount(MAX_VALUES)} values. Share large schemas through files.`,
+      );
+    }
+    if (yaml.anchor) anchors.set(yaml.anchor, measured);
+    return measured;
+  };
+
+  const entriesOf = (yaml: ParsedNode, child: (item: ParsedNode | null, at: number) => Node): Mapping['entries'] => {
+    const entries = new Map<string, { key: Place; node: Node }>();
+    const own = new Set<string>();
+    for (const pair of isMap(yaml) ? yaml.items : []) {
+      const offset = pair.key?.range?.[0] ?? yaml.range[0];
+      const key = child(pair.key, offset);
+      const node = child(pair.value, offset);
+      if (key.kind !== 'scalar') {
+        refuse(offset, 'yaml-syntax', 'A key must be plain text. Quote a value that starts with { or [.');
+      } else if (key.text === '<<') {
+        for (const merged of node.kind === 'list' ? node.items : [node]) {
+          if (merged.kind !== 'mapping')
+            refuse(offset, 'yaml-syntax', 'Only mappings can be merged with <<. Give it an alias of one.');
+          else if (usable) for (const [name, entry] of merged.entries) if (!entries.has(name)) entries.set(name, entry);
+        }
+      } else if (own.has(key.text)) {
+        const first = entries.get(key.text)?.key.line;
+        complain(
+          offset,
+          'duplicate-key',
+          `${quoted(key.text)} is already on line ${first}. Merge the two, or remove one.`,
+        );
+      } else {
+        own.add(key.text);
+        entries.set(key.text, { key: placeAt(offset), node });
+      }
+    }
+    return entries;
+  };
+
+  const { node } = convert(document.contents, 0, 1);
+  return usable ? node : undefined;
+}
+
+function mayHoldSecret(line: string): boolean {
+  return /password|\bkey\s*:.*BEGIN/i.test(line);
+}
+
+function explainFault({ code, message }: YAMLError, line: string): string {
+  if (code === 'RESOURCE_EXHAUSTION')
+    return `This is nested more than ${MAX_DEPTH} deep. Flatten it; a schema can use $ref.`;
+  if (code === 'TAB_AS_INDENT') return 'This line is indented with a tab, which YAML does not allow. Use spaces.';
+  if (code === 'MULTIPLE_DOCS') return 'A second YAML document starts here. Remove the "---" line: a file holds one.';
+  if (/^(<{7}|={7}|>{7})/.test(line)) return 'This is a marker of a merge conflict. Resolve the conflict.';
+  if (/^ *\u00A0/.test(line))
+    return 'This line is indented with no-break spaces, as pasted text often is. Use plain spaces.';
+  if (/[{[].*[:,] +\$\{/.test(line)) return 'Inside { } or [ ], a variable needs quotes. Write "${NAME}".';
+  // The parser's messages may quote the text that it stumbled on.
+  if (mayHoldSecret(line)) return 'This line is not valid YAML. Put a value with special characters in single quotes.';
+  if (code === 'BLOCK_AS_IMPLICIT_KEY' || code === 'MULTILINE_IMPLICIT_KEY') {
+    return 'This is not valid YAML. Check the indentation and the space after each colon, and quote text that holds ": ".';
+  }
+  return `This is not valid YAML: ${message.slice(0, 200)}. Check the indentation, brackets and quotes here.`;
+}

@@ -1,0 +1,27 @@
+import { MillraceError } from '../core/errors.ts';
+import { didYouMean, listOf } from '../core/spelling.ts';
+import type { Catalog, ClientEntry, Environment, Message, ServiceEntry } from './model.ts';
+
+export function environmentOf(catalog: Catalog, name: string): Environment {
+  return catalog.environments.get(name) ?? missing('environment', name, catalog.environments);
+}
+
+export function messageNamed(catalog: Catalog, name: string): Message {
+  return catalog.messages.get(name) ?? missing('message', name, catalog.messages);
+}
+
+export function serviceNamed(catalog: Catalog, name: string): ServiceEntry {
+  return catalog.services.get(name) ?? missing('service', name, catalog.services);
+}
+
+export function clientNamed(catalog: Catalog, name: string): ClientEntry {
+  return catalog.clients.get(name) ?? missing('client', name, catalog.clients);
+}
+
+function missing(kind: string, name: string, known: ReadonlyMap<string, unknown>): never {
+  const section = kind === 'message' ? 'domains' : `${kind}s`;
+  const choices = known.size > 0 ? `Choose ${listOf(known.keys(), 'or', 8)}, or add` : 'Add';
+  throw new MillraceError(`unknown-${kind}`, `The catalog has no ${kind} "${name}".`, {
+    next: didYouMean(String(name), known.keys()) ?? `${choices} it under "${section}".`,
+  });
+}

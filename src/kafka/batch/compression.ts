@@ -1,0 +1,48 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { compressionsAlgorithms } from '@platformatic/kafka';
+import type { Compression } from '../../broker/records.ts';
+import { loadZstd } from '../node20.ts';
+import { lz4Size, snappySize, zstdSize } from './inflated-size.ts';
+import { MAX_RECORDS_BYTES } from './layout.ts';
+
+export interface Codec {
+  /** As in a batch's attributes. */
+  readonly id: number;
+  compress(data: Buffer): Buffer;
+  /** Throws rather than give more than `MAX_RECORDS_BYTES`. */
+  decompress(data: Buffer): Buffer;
+}
+
+export type Codecs = Readonly<Record<Compression, Codec>>;
+
+function allowed(size: number): number {
+  if (size > MAX_RECORDS_BYTES) throw new RangeError(`it would inflate to over ${MAX_RECORDS_BYTES >> 20} MiB`);
+  return size;
+}
+
+function fromLibrary(name: 'snappy' | 'lz4', sizeOf: (data: Buffer) => number): Codec {
+  const { bitmask, compressSync, decompressSync } = compressionsAlgorithms[name];
+  return {
+    id: bitmask,
+    compress: compressSync,
+    decompress(data) {
+      allowed(sizeOf(data));
+      return decompressSync(data);
+    },
+  };
+}
+
+export async function loadCodecs(): Promise<Codecs> {
+  const zstd = await loadZstd();
+  return {
+    none: { id: 0, compress: (data) => data, decompress: (data) => data },
+    gzip: {
+      id: 1,
+      compress: (data) => gzipSync(data),
+      decompress: (data) => gunzipSync(data, { maxOutputLength: MAX_RECORDS_BYTES }),
+    },
+    snappy: fromLibrary('snappy', snappySize),
+    lz4: fromLibrary('lz4', lz4Size),
+    zstd: { id: 4, compress: zstd.compress, decompress: (data) => zstd.decompress(data, allowed(zstdSize(data))) },
+  };
+}

@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import { resolveClusterId } from '../../catalog/connection.ts';
 import { stderrLogger } from '../../core/logger.ts';
 import { formatCount } from '../../core/units.ts';
-import { connectKafka } from '../../kafka/connect-kafka.ts';
+import { connectKafka } from '../../kafka/kafka-broker.ts';
 import { bridge } from '../../operations/bridge.ts';
 import { requireCluster } from '../../plan/make-plan.ts';
 import { print, say } from '../output.ts';

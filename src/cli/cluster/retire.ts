@@ -1,5 +1,5 @@
 import { formatCount, parseDuration } from '../../core/units.ts';
-import { connectKafka } from '../../kafka/connect-kafka.ts';
+import { connectKafka } from '../../kafka/kafka-broker.ts';
 import { desiredOf } from '../../plan/desired.ts';
 import { type Retirement, retire } from '../../plan/retire/retire.ts';
 import { print, printJson } from '../output.ts';

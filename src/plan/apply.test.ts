@@ -1,0 +1,32 @@
+import { expect, test } from 'vitest';
+import { BrokerError } from '../broker/errors.ts';
+import { apply } from './apply.ts';
+import { shopDocument } from './catalogs.fixture.ts';
+import { appliedSnapshot, planFor, snapshotOf } from './snapshots.fixture.ts';
+
+const accept = async (items) => items.map(() => undefined);
+
+test("a principal keeps its old ACLs while those that replace them could not be granted", async () => {
+  const prefixed = { ...shopDocument(), access: { patterns: 'prefixed' } };
+  const plan = planFor(prefixed, appliedSnapshot(shopDocument()), { prune: true });
+  const revoked = new Set();
+  const admin = {
+    createAcls: async (acls) => acls.map(({ principal }) => (principal === 'User:crm' ? { code: 'NO', message: 'No.' } : undefined)),
+    deleteAcls: async (acls) => acls.map(({ principal }) => void revoked.add(principal)),
+  };
+  const results = await apply(admin, plan);
+  expect([revoked.has('User:crm'), revoked.has('User:crm-eu')]).toEqual([false, true]);
+  const kept = results.filter(({ action, principal }) => action === 'delete' && principal === 'User:crm');
+  expect(new Set(kept.map(({ code }) => code))).toEqual(new Set(['prerequisite-failed']));
+});
+
+test('when the cluster goes away midway, what was done is still reported', async () => {
+  const admin = {
+    createAcls: accept,
+    createTopics: () => Promise.reject(new BrokerError('retry', 'broker-unreachable', 'Gone.')),
+  };
+  const results = await apply(admin, planFor(shopDocument(), snapshotOf()));
+  expect(new Set(results.map(({ kind, result, code }) => `${kind} ${code ?? result}`))).toEqual(
+    new Set(['acl done', 'topic broker-unreachable']),
+  );
+});

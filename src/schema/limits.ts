@@ -9,3 +9,8 @@ export const MAX_SCHEMA_BYTES = 4 * 1024 * 1024;
 export const MAX_SCHEMA_DEPTH = 200;
 /** Values in one schema, together with the files that it refers to. */
 export const MAX_SCHEMA_VALUES = 200_000;
+/** Subschemas in one JSON Schema, which bounds the time to compile it. */
+export const MAX_SUBSCHEMAS = 20_000;
+
+export const TOO_DEEP = `is nested more than ${MAX_PAYLOAD_DEPTH} deep`;
+export const TOO_LARGE = `is larger than ${MAX_PAYLOAD_BYTES} bytes`;

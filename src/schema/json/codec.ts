@@ -1,0 +1,73 @@
+import { isUtf8 } from 'node:buffer';
+import type { ValidateFunction } from 'ajv';
+import { Fault } from '../invalid-payload.ts';
+import { MAX_PAYLOAD_BYTES, TOO_DEEP, TOO_LARGE } from '../limits.ts';
+import { openRule } from './open.ts';
+import { plainJson } from './plain.ts';
+import type { Rule } from './rule.ts';
+import { type Shape, Shapes } from './shape.ts';
+
+/** Writes only what a schema declares. Throws {@link Fault}. */
+export class JsonWriter {
+  readonly #root: Rule;
+  readonly #validate: ValidateFunction;
+  readonly #shape: Shape;
+
+  constructor(root: Rule) {
+    this.#root = root;
+    this.#validate = root.validators.of(root);
+    this.#shape = new Shapes().of([root]);
+  }
+
+  encode(value: unknown): string {
+    const plain = plainJson(value);
+    if (!this.#validate(plain)) throw this.#root.validators.fault(this.#validate);
+    this.#shape.conform(plain, false);
+    const text = JSON.stringify(plain);
+    // One UTF-16 unit takes at most three bytes, so nearly every text is cleared without counting them.
+    if (text.length * 3 > MAX_PAYLOAD_BYTES && Buffer.byteLength(text) > MAX_PAYLOAD_BYTES) throw new Fault(TOO_LARGE);
+    return text;
+  }
+}
+
+/**
+ * Reads any revision's data into the shape of one schema. Undeclared properties are dropped, not passed on: a handler
+ * that forwards its input would otherwise start to fail when the sender adds one. Throws {@link Fault}.
+ */
+export class JsonReader {
+  readonly #root: Rule;
+  readonly #validate: ValidateFunction;
+  readonly #shape: Shape;
+
+  constructor(root: Rule) {
+    const open = openRule(root);
+    this.#root = root;
+    this.#validate = root.validators.of(open);
+    this.#shape = new Shapes(open).of([root]);
+  }
+
+  decode(bytes: Buffer): unknown {
+    const value = parse(bytes);
+    let isValid: boolean;
+    try {
+      isValid = this.#validate(value);
+    } catch (thrown) {
+      throw thrown instanceof RangeError ? new Fault(TOO_DEEP) : thrown;
+    }
+    if (!isValid) throw this.#root.validators.fault(this.#validate);
+    this.#shape.conform(value, true);
+    return value;
+  }
+}
+
+function parse(bytes: Buffer): unknown {
+  if (!isUtf8(bytes)) throw new Fault('is not valid UTF-8');
+  // Some .NET writers start with a byte order mark.
+  const text = bytes.toString('utf8', bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0);
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the text, which may be personal data.
+    throw new Fault('is not valid JSON');
+  }
+}

@@ -1,0 +1,111 @@
+import { isObject, type Keywords } from '../keywords.ts';
+import type { Validators } from './validators.ts';
+
+export type JsonType = 'null' | 'boolean' | 'integer' | 'number' | 'string' | 'array' | 'object';
+
+/** The keywords that hold no schema. */
+export interface Assertions {
+  type?: JsonType[];
+  enum?: unknown[];
+  minimum?: number;
+  maximum?: number;
+  exclusiveMinimum?: number;
+  exclusiveMaximum?: number;
+  multipleOf?: number;
+  minLength?: number;
+  maxLength?: number;
+  pattern?: string;
+  format?: string;
+  minItems?: number;
+  maxItems?: number;
+  uniqueItems?: boolean;
+  minContains?: number;
+  maxContains?: number;
+  minProperties?: number;
+  maxProperties?: number;
+  required?: string[];
+  dependentRequired?: Record<string, string[]>;
+}
+
+export const SINGLE_LINKS = [
+  ...(['$ref', 'not', 'if', 'then', 'else', 'items', 'contains', 'unevaluatedItems'] as const),
+  ...(['additionalProperties', 'unevaluatedProperties', 'propertyNames'] as const),
+];
+export const LIST_LINKS = ['allOf', 'anyOf', 'oneOf', 'prefixItems'] as const;
+export const MAP_LINKS = ['properties', 'patternProperties', 'dependentSchemas'] as const;
+
+export type Links = { [K in (typeof SINGLE_LINKS)[number]]?: Rule } & {
+  [K in (typeof LIST_LINKS)[number]]?: Rule[];
+} & { [K in (typeof MAP_LINKS)[number]]?: Map<string, Rule> };
+
+/** One subschema of either draft, in the keywords of 2020-12, linked directly to the others. May be circular. */
+export interface Rule extends Links {
+  readonly id: number;
+  /** Where it was written. */
+  readonly pointer: string;
+  readonly validators: Validators;
+  /** What was written, for its annotations. */
+  readonly source: Keywords;
+  /** An empty `enum` stands for the schema `false`. */
+  asserts: Assertions;
+  /** On a reader's rule: the stricter rule that it was made from. */
+  literal?: Rule;
+}
+
+let nextId = 0;
+
+export function newRule(pointer: string, validators: Validators, source: Keywords = {}): Rule {
+  return { id: nextId++, pointer, validators, source, asserts: {} };
+}
+
+/** The links of `rule`, each replaced by what `map` makes of it. */
+export function mapLinks(rule: Rule, map: (linked: Rule, keyword: keyof Links) => Rule): Links {
+  const links: Links = {};
+  for (const keyword of SINGLE_LINKS) if (rule[keyword]) links[keyword] = map(rule[keyword], keyword);
+  for (const keyword of LIST_LINKS) if (rule[keyword]) links[keyword] = rule[keyword].map((item) => map(item, keyword));
+  for (const keyword of MAP_LINKS) {
+    if (rule[keyword]) links[keyword] = new Map([...rule[keyword]].map(([name, item]) => [name, map(item, keyword)]));
+  }
+  return links;
+}
+
+export function linksOf(rule: Rule): Rule[] {
+  return [
+    ...SINGLE_LINKS.flatMap((keyword) => rule[keyword] ?? []),
+    ...LIST_LINKS.flatMap((keyword) => rule[keyword] ?? []),
+    ...MAP_LINKS.flatMap((keyword) => [...(rule[keyword]?.values() ?? [])]),
+  ];
+}
+
+/** `rules` and everything that `next` leads to from them, each once. */
+export function reachable(rules: Iterable<Rule>, next: (rule: Rule) => Iterable<Rule> = linksOf): Rule[] {
+  const found = new Set(rules);
+  for (const rule of found) for (const linked of next(rule)) found.add(linked);
+  return [...found];
+}
+
+/** The rules that hold for a value whenever `rule` does. */
+export function conjuncts(rule: Rule): Rule[] {
+  return [...(rule.$ref ? [rule.$ref] : []), ...(rule.allOf ?? [])];
+}
+
+/** The rules that hold for some of the values for which `rule` does. */
+export function alternatives(rule: Rule): Rule[] {
+  const conditional = rule.if ? [rule.if, rule.then ?? [], rule.else ?? []].flat() : [];
+  return [...(rule.anyOf ?? []), ...(rule.oneOf ?? []), ...conditional, ...(rule.dependentSchemas?.values() ?? [])];
+}
+
+export function isFalse(rule: Rule | undefined): boolean {
+  return rule?.asserts.enum?.length === 0;
+}
+
+export function accepts(rule: Rule, value: unknown): boolean {
+  return rule.validators.of(rule)(value);
+}
+
+/** JSON text that is equal for equal values. */
+export function canonical(value: unknown): string {
+  return JSON.stringify(value, (_key, item) =>
+    isObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
+}

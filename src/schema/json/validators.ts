@@ -1,0 +1,120 @@
+import { Ajv2020, type ErrorObject, type ValidateFunction } from 'ajv/dist/2020.js';
+import { fullFormats } from 'ajv-formats/dist/formats.js';
+import { Fault, shorten } from '../invalid-payload.ts';
+import { escapePointer, type Keywords } from '../keywords.ts';
+import { isMultipleOf } from './multiple-of.ts';
+import { isFalse, LIST_LINKS, MAP_LINKS, type Rule, reachable, SINGLE_LINKS } from './rule.ts';
+
+/** Formats that accept everything, and so only annotate. */
+const ANNOTATIONS = ['float', 'double', 'password', 'binary'];
+/** To stop at the first error, ajv nests its code one level per subschema, which overflows on very wide schemas. */
+const MOST_NESTED_RULES = 500;
+
+export function isKnownFormat(name: string): boolean {
+  return Object.hasOwn(fullFormats, name);
+}
+
+export function isAssertedFormat(name: string): boolean {
+  return isKnownFormat(name) && !ANNOTATIONS.includes(name);
+}
+
+/** Compiles the rules of one schema, each when it is first needed. */
+export class Validators {
+  readonly #compiled = new Map<Rule, ValidateFunction>();
+  readonly #registered = new Set<Rule>();
+  readonly #rules = new WeakMap<object, Rule>();
+  readonly #root: () => Rule;
+  #ajv: Ajv2020 | undefined;
+
+  constructor(root: () => Rule) {
+    this.#root = root;
+  }
+
+  of(rule: Rule): ValidateFunction {
+    let validate = this.#compiled.get(rule);
+    if (!validate) {
+      this.#ajv ??= createAjv(reachable([this.#root()]));
+      const referenced = new Set<Rule>();
+      const schema = this.#schemaOf(rule, referenced);
+      for (const target of referenced) {
+        if (this.#registered.has(target)) continue;
+        this.#registered.add(target);
+        this.#ajv.addSchema(this.#schemaOf(target, referenced), `rule-${target.id}`);
+      }
+      validate = this.#ajv.compile(schema);
+      this.#compiled.set(rule, validate);
+    }
+    return validate;
+  }
+
+  /** Why `validate` just refused a value. */
+  fault(validate: ValidateFunction): Fault {
+    const errors = validate.errors ?? [];
+    // The errors hold on to the value.
+    validate.errors = null;
+    const error = mostTelling(errors);
+    const rule = this.#rules.get(error.parentSchema ?? {});
+    const pointer = rule?.pointer ?? '#';
+    const { keyword, params, instancePath } = error;
+    if (isFalse(rule)) return new Fault('is not allowed', pointer, instancePath);
+    const path = `${pointer}/${keyword === 'enum' && rule && 'const' in rule.source ? 'const' : keyword}`;
+    if (keyword === 'required') {
+      return new Fault('is required', path, `${instancePath}/${escapePointer(params.missingProperty)}`);
+    }
+    if (keyword === 'multipleOf') return new Fault(`must be a multiple of ${error.schema}`, path, instancePath);
+    if (keyword === 'type') return new Fault(`must be ${[params.type].flat().join(' or ')}`, path, instancePath);
+    if (keyword !== 'enum') return new Fault(shorten(error.message ?? 'is not valid'), path, instancePath);
+    return new Fault(`must be one of ${shorten(JSON.stringify(params.allowedValues))}`, path, instancePath);
+  }
+
+  #schemaOf(rule: Rule, referenced: Set<Rule>): Keywords {
+    const schema: Keywords = isFalse(rule) ? { not: {} } : { ...rule.asserts };
+    this.#rules.set(schema, rule);
+    const inline = (linked: Rule): Keywords => this.#schemaOf(linked, referenced);
+    for (const keyword of SINGLE_LINKS) if (rule[keyword] && keyword !== '$ref') schema[keyword] = inline(rule[keyword]);
+    for (const keyword of LIST_LINKS) if (rule[keyword]) schema[keyword] = rule[keyword].map(inline);
+    for (const keyword of MAP_LINKS) {
+      if (rule[keyword]) schema[keyword] = Object.fromEntries([...rule[keyword]].map(([k, v]) => [k, inline(v)]));
+    }
+    if (rule.$ref) {
+      referenced.add(rule.$ref);
+      schema.$ref = `rule-${rule.$ref.id}`;
+    }
+    return schema;
+  }
+}
+
+function createAjv(rules: readonly Rule[]): Ajv2020 {
+  const ajv = new Ajv2020({
+    strict: false,
+    strictNumbers: true,
+    meta: false,
+    validateSchema: false,
+    logger: false,
+    verbose: true,
+    formats: fullFormats,
+    allErrors: rules.length > MOST_NESTED_RULES,
+    inlineRefs: 20,
+    code: { optimize: false },
+    // Slower, and only needed to tell a property named `constructor` from the inherited one.
+    ownProperties: rules.some((rule) => namesIn(rule).some((name) => name in Object.prototype)),
+  });
+  const validate = (step: number, value: number): boolean => isMultipleOf(value, step);
+  return ajv.removeKeyword('multipleOf').addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate });
+}
+
+function namesIn({ properties, dependentSchemas, asserts }: Rule): string[] {
+  const dependent = Object.entries(asserts.dependentRequired ?? {}).flat(2);
+  return [...(properties?.keys() ?? []), ...(dependentSchemas?.keys() ?? []), ...(asserts.required ?? []), ...dependent];
+}
+
+/** A failed union reports every branch. The one that got furthest, past any tag, is likely the one that was meant. */
+function mostTelling(errors: readonly ErrorObject[]): ErrorObject {
+  const last = errors.at(-1) as ErrorObject;
+  if (last.keyword !== 'anyOf' && last.keyword !== 'oneOf') return last;
+  if (last.params.passingSchemas) return last;
+  const isTag = ({ keyword, params }: ErrorObject): boolean => keyword === 'enum' && params.allowedValues.length === 1;
+  const depth = (error: ErrorObject): number =>
+    isTag(error) ? 0 : error.instancePath.split('/').length + (error.keyword === 'required' ? 1 : 0);
+  return errors.reduce((best, error) => (depth(error) > depth(best) ? error : best), last);
+}

@@ -37,3 +37,9 @@ export function sleep(clock: Clock, delay: number, signal?: AbortSignal): Promis
     signal?.addEventListener('abort', wake);
   });
 }
+
+/** Waits for `work`, but no longer than `limit` ms. */
+export async function within(clock: Clock, limit: number, work: Promise<unknown>): Promise<void> {
+  const done = new AbortController();
+  await Promise.race([work, sleep(clock, limit, done.signal)]).finally(() => done.abort());
+}

@@ -1,0 +1,50 @@
+import type { OutputRecord } from '../broker/records.ts';
+import type { Task } from './task.ts';
+
+/** One run of a task's handler. */
+export class Attempt {
+  readonly task: Task;
+  /** From 1. */
+  readonly number: number;
+  readonly startedAt: number;
+  /** The trace context of its outputs: the input's, unless telemetry has put a span of its own here. */
+  traceparent: string | undefined;
+  /** Requests to other services that the handler waits for. */
+  openRequests = 0;
+  #controller: AbortController | undefined;
+
+  constructor(task: Task, startedAt: number) {
+    this.task = task;
+    this.number = task.failedAttempts + 1;
+    this.startedAt = startedAt;
+    this.traceparent = task.envelope.traceparent;
+  }
+
+  /** Whatever an attempt returns or throws once it is over is ignored. */
+  get isOver(): boolean {
+    return this.task.attempt !== this;
+  }
+
+  /** Made on demand: most handlers never ask, and a controller costs more than all the rest of an attempt. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    return this.#controller.signal;
+  }
+
+  abort(reason: Error): void {
+    this.#controller ??= new AbortController();
+    this.#controller.abort(reason);
+  }
+
+  /** Commits the `accepted` event ahead of the work, with a flag in the note so that no rerun sends another. */
+  async acknowledge(outputs: readonly OutputRecord[]): Promise<void> {
+    const { task } = this;
+    const { ledger } = task.partition;
+    if (this.isOver) throw this.signal.reason;
+    task.entry.accepted = true;
+    task.partition.stateChanged(task);
+    ledger.write({ kind: 'accepted', task, outputs });
+    while (!this.isOver && !(await ledger.durable()));
+    if (this.isOver) throw this.signal.reason;
+  }
+}

@@ -1,0 +1,72 @@
+import type { Broker, PartitionFeed, Reader } from '../broker/broker.ts';
+import type { BrokerError } from '../broker/errors.ts';
+import type { InputRecord, TopicPartition } from '../broker/records.ts';
+import { deferred } from '../core/deferred.ts';
+
+export interface FollowOptions {
+  readonly broker: Broker;
+  readonly reader: Reader;
+  readonly place: TopicPartition;
+  readonly from: number;
+  /** `caughtUp` resolves once everything below this offset has been seen. */
+  readonly until: number;
+  /** Whether to stop there. */
+  readonly thenStop: boolean;
+  each(record: InputRecord): void;
+  /** Reading is held up, and goes on trying. */
+  trouble(error: BrokerError): void;
+}
+
+export interface Following {
+  /** Also resolves when it is closed. */
+  readonly caughtUp: Promise<void>;
+  close(): void;
+}
+
+/** Reads one partition without a group. Where retention has overtaken it, it goes on with the oldest record left. */
+export function follow({ broker, reader, place, from, until, thenStop, each, trouble }: FollowOptions): Following {
+  const caughtUp = deferred();
+  let feed: PartitionFeed | undefined;
+  let isClosed = false;
+  const close = (): void => {
+    isClosed = true;
+    feed?.close();
+    caughtUp.resolve();
+  };
+  const reached = (position: number): void => {
+    if (position < until) return;
+    if (thenStop) close();
+    caughtUp.resolve();
+  };
+  const open = (offset: number): void => {
+    reached(offset);
+    if (isClosed) return;
+    feed = reader.open(place, offset, {
+      records(records, position) {
+        for (const record of records) if (!thenStop || record.offset < until) each(record);
+        reached(position);
+      },
+      error(error) {
+        if (error.code !== 'offset-out-of-range') return trouble(error);
+        broker.listOffsets([place], 'earliest').then(
+          ([earliest = 0]) => open(earliest),
+          (failure: BrokerError) => {
+            if (isClosed) return;
+            trouble(failure);
+            open(offset);
+          },
+        );
+      },
+    });
+  };
+  open(from);
+  return { caughtUp: caughtUp.promise, close };
+}
+
+/** Every partition of those topics that exist. */
+export async function placesOf(broker: Broker, topics: readonly string[]): Promise<TopicPartition[]> {
+  const counts = await broker.partitionCounts(topics);
+  return [...counts].flatMap(([topic, count]) =>
+    Array.from({ length: count }, (_, partition) => ({ topic, partition })),
+  );
+}

@@ -1,0 +1,110 @@
+import type { PartitionFeed, PartitionSink, Reader } from '../broker/broker.ts';
+import type { BrokerError } from '../broker/errors.ts';
+import type { InputRecord, TopicPartition } from '../broker/records.ts';
+import { type Allowance, footprint } from './memory.ts';
+
+export interface IntakeOptions {
+  readonly reader: Reader;
+  readonly place: TopicPartition;
+  readonly from: number;
+  readonly allowance: Allowance;
+  /** There are records to take, or the position has moved. */
+  arrived(): void;
+  failed(error: BrokerError): void;
+}
+
+/** One partition's records between the reader and the engine. It holds one delivery at most, and reads no more. */
+export class Intake implements PartitionSink {
+  readonly #options: IntakeOptions;
+  #feed: PartitionFeed | undefined;
+  #records: InputRecord[] = [];
+  #at = 0;
+  #position: number;
+  /** Above zero while reading is held up. */
+  #heldBytes = 0;
+  #age = 0;
+
+  constructor(options: IntakeOptions) {
+    this.#options = options;
+    this.#position = options.from;
+    this.#feed = options.reader.open(options.place, options.from, this);
+  }
+
+  /** Everything below this offset has been taken, or is no record. */
+  get position(): number {
+    return this.peek()?.offset ?? this.#position;
+  }
+
+  peek(): InputRecord | undefined {
+    return this.#at < this.#records.length ? this.#records[this.#at] : undefined;
+  }
+
+  /** Takes the record that `peek` gave. */
+  advance(): void {
+    if (++this.#at < this.#records.length) return;
+    this.#records = [];
+    if (this.#heldBytes === 0) return;
+    this.#hold(0);
+    if (this.#feed) this.#feed.resume();
+    else this.#feed = this.#options.reader.open(this.#options.place, this.#position, this);
+  }
+
+  records(records: InputRecord[], position: number): void {
+    this.#records = records;
+    this.#at = this.#age = 0;
+    this.#position = position;
+    this.#options.arrived();
+    if (this.peek()) this.#holdTheRest();
+  }
+
+  error(error: BrokerError): void {
+    this.#options.failed(error);
+  }
+
+  /** A round of housekeeping. True while another is needed. */
+  age(): boolean {
+    if (!this.peek() || this.#age > 1) return false;
+    if (++this.#age === 1) return true;
+    this.#records = this.#records.slice(this.#at).map(detach);
+    this.#at = 0;
+    return false;
+  }
+
+  close(): void {
+    this.#position = this.position;
+    this.#records = [];
+    this.#hold(0);
+    this.#feed?.close();
+  }
+
+  /** Hundreds of stalled partitions cannot each keep a whole batch. What does not fit is fetched again later. */
+  #holdTheRest(): void {
+    const records = this.#records;
+    const { room } = this.#options.allowance;
+    let [end, bytes] = [this.#at, 0];
+    do bytes += footprint(records[end++] as InputRecord);
+    while (end < records.length && bytes < room);
+    this.#hold(bytes);
+    const dropped = records[end];
+    if (!dropped) {
+      this.#feed?.pause();
+      return;
+    }
+    this.#feed?.close();
+    this.#feed = undefined;
+    this.#position = dropped.offset;
+    this.#records = records.slice(this.#at, end).map(detach);
+    this.#at = 0;
+  }
+
+  #hold(bytes: number): void {
+    this.#options.allowance.used += bytes - this.#heldBytes;
+    this.#heldBytes = bytes;
+  }
+}
+
+/** A record with its own copy of its bytes. As a view, one waiting record keeps a whole fetch response alive. */
+export function detach({ offset, timestamp, key, value, headers }: InputRecord): InputRecord {
+  const own = <Value>(bytes: Value): Value => (Buffer.isBuffer(bytes) ? (Buffer.from(bytes) as Value) : bytes);
+  return { offset, timestamp, key: own(key), value: own(value), headers: headers.map(([n, v]) => [n, own(v)]) };
+}

@@ -1,0 +1,152 @@
+import type { CommittedOffset } from '../broker/group.ts';
+import { MillraceError } from '../core/errors.ts';
+
+/** A record that is not finished, although a later one may be. */
+export interface NoteEntry {
+  readonly offset: number;
+  /** Its `accepted` event is committed. */
+  readonly accepted: boolean;
+  /** How often it ran alone and the process did not live to say how that went. At most 3. */
+  readonly strikes: number;
+  /** Failed attempts of a retry in place. */
+  readonly attempts: number;
+  /** When that retry may run; 0 for at once. */
+  readonly due: number;
+}
+
+/** A client's use of its daily limit. */
+export interface Usage {
+  /** Days since 1970 in the domain's time zone. */
+  readonly day: number;
+  readonly used: number;
+  /** How far `used` may have got since. After a crash, this is what counts. */
+  readonly reserved: number;
+}
+
+/**
+ * The progress note: what a partition's owner stores in the committed offset's metadata, so that the next owner can
+ * go on from there. The offset itself is the lowest unfinished one, as Kafka's tools expect.
+ */
+export interface Note {
+  /** Counts this partition's commits, which tells a commit with an unknown outcome from the one before. */
+  readonly serial: number;
+  readonly writtenAt: number;
+  /** Every record below this offset is finished, except those listed. */
+  readonly next: number;
+  /** In ascending order. */
+  readonly unfinished: readonly NoteEntry[];
+  /** Where the group began. It never handled what lies before, so nothing is a duplicate of that. */
+  readonly start: number;
+  /** The record time at the committed offset, from which the deduplication window reaches back. */
+  readonly recordTime: number;
+  /** The owner may be running handlers. A new owner that finds this set knows there was no orderly hand-over. */
+  readonly open: boolean;
+  /** Such takeovers since the committed offset last moved. */
+  readonly takeovers: number;
+  /** For operators: a dependency is down. */
+  readonly outage: boolean;
+  /** For operators: the partition waits because this note has no room. */
+  readonly full: boolean;
+  readonly usage: Usage | undefined;
+}
+
+const PREFIX = 'mr1:';
+/** What brokers allow by default (`offset.metadata.max.bytes`). */
+export const NOTE_LIMIT = 4096;
+export const SMALLEST_NOTE_LIMIT = 128;
+/** The most that the fields before the entries take, and the state of the lowest entry. */
+const HEADER_BYTES = 72;
+/** The most that an entry's flags, attempts and due time take. */
+export const STATE_BYTES = 7;
+const MOST_ATTEMPTS = 2 ** 14 - 1;
+const DUE_UNIT = 10;
+/** The longest wait that an entry can hold: 30 days. */
+export const LONGEST_DELAY = 30 * 86_400_000;
+
+/** The bytes that a note of at most `limit` characters has for its entries. */
+export function entryRoom(limit: number): number {
+  return Math.floor((limit - PREFIX.length) / 4) * 3 - HEADER_BYTES;
+}
+
+/** The bytes that an entry takes for its distance from the one before. */
+export function gapBytes(gap: number): number {
+  let bytes = 1;
+  for (let reach = 64; gap >= reach; reach *= 128) bytes++;
+  return bytes;
+}
+
+export function hasState(entry: NoteEntry): boolean {
+  return entry.accepted || entry.strikes > 0 || entry.attempts > 0;
+}
+
+/** The prefix, then base64 of unsigned varints. docs/formats.md lists them. */
+export function encodeNote(note: Note): CommittedOffset {
+  const offset = note.unfinished[0]?.offset ?? note.next;
+  const bytes: number[] = [];
+  const put = (value: number): void => {
+    let rest = Math.max(0, Math.floor(value));
+    for (; rest >= 128; rest = Math.floor(rest / 128)) bytes.push((rest % 128) | 128);
+    bytes.push(rest);
+  };
+  put(Number(note.open) | (Number(note.outage) << 1) | (Number(note.full) << 2) | (note.usage ? 8 : 0));
+  const header = [offset, note.next - offset, offset - note.start, note.serial, note.writtenAt, note.recordTime];
+  for (const value of [...header, Math.min(note.takeovers, 127)]) put(value);
+  if (note.usage) for (const value of [note.usage.day, note.usage.used, note.usage.reserved]) put(value);
+  let previous = offset;
+  for (const entry of note.unfinished) {
+    put((entry.offset - previous) * 2 + Number(hasState(entry)));
+    previous = entry.offset;
+    if (!hasState(entry)) continue;
+    put(Number(entry.accepted) + entry.strikes * 2);
+    put(Math.min(entry.attempts, MOST_ATTEMPTS));
+    // Rounded up: a retry may run late, never early.
+    put(Math.ceil(Math.min(entry.due - note.writtenAt, LONGEST_DELAY) / DUE_UNIT));
+  }
+  return { offset, metadata: PREFIX + Buffer.from(bytes).toString('base64') };
+}
+
+/**
+ * Undefined where the metadata is not a note, or belongs to another offset because a tool moved the group. A note
+ * that cannot be read is an error: going on from the bare offset would repeat finished records.
+ */
+export function decodeNote({ offset, metadata }: CommittedOffset): Note | undefined {
+  if (!/^mr\d+:/.test(metadata)) return undefined;
+  if (!metadata.startsWith(PREFIX)) {
+    const next = 'Run that version of millrace or a later one.';
+    throw new MillraceError('note-unreadable', 'A newer version of millrace wrote the progress note.', { next });
+  }
+  const bytes = Buffer.from(metadata.slice(PREFIX.length), 'base64');
+  let at = 0;
+  const take = (): number => {
+    for (let value = 0, scale = 1; at < bytes.length && scale < 2 ** 56; scale *= 128) {
+      const byte = bytes[at++] as number;
+      value += (byte & 127) * scale;
+      if (byte < 128) return value;
+    }
+    throw damaged();
+  };
+  const flags = take();
+  if (take() !== offset) return undefined;
+  const next = offset + take();
+  const start = offset - take();
+  const [serial, writtenAt, recordTime, takeovers] = [take(), take(), take(), take()];
+  const usage = flags & 8 ? { day: take(), used: take(), reserved: take() } : undefined;
+  const unfinished: NoteEntry[] = [];
+  for (let previous = offset; at < bytes.length; ) {
+    const head = take();
+    const gap = Math.floor(head / 2);
+    previous += gap;
+    if (previous >= next || (gap === 0) !== (unfinished.length === 0)) throw damaged();
+    const [state, attempts, wait] = head % 2 === 1 ? [take(), take(), take()] : [0, 0, 0];
+    const due = wait === 0 ? 0 : writtenAt + wait * DUE_UNIT;
+    unfinished.push({ offset: previous, accepted: state % 2 === 1, strikes: (state >> 1) & 3, attempts, due });
+  }
+  const [open, outage, full] = [(flags & 1) !== 0, (flags & 2) !== 0, (flags & 4) !== 0];
+  return { serial, writtenAt, next, unfinished, start, recordTime, open, takeovers, outage, full, usage };
+}
+
+function damaged(): MillraceError {
+  return new MillraceError('note-unreadable', 'The progress note is damaged.', {
+    next: "Stop the group and reset this partition's offset, which erases the note; records above it then run again.",
+  });
+}

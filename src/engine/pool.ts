@@ -1,0 +1,148 @@
+import type { OutputRecord } from '../broker/records.ts';
+import type { Timer } from '../core/clock.ts';
+import { MillraceError } from '../core/errors.ts';
+import { withFields } from '../core/logger.ts';
+import { Attempt } from './attempt.ts';
+import { Fifo } from './fifo.ts';
+import type { Ending } from './observer.ts';
+import type { ReadyQueue } from './ready-queue.ts';
+import type { Scheduler } from './scheduler.ts';
+import { setBack } from './setbacks.ts';
+import type { Route } from './source.ts';
+import type { Task } from './task.ts';
+import { Tenant } from './tenant.ts';
+
+/** How long a client counts as present after its last attempt. */
+const PRESENCE = 10_000;
+
+/** One handler's slots. The queues that have work for it get them in turn. */
+export class Pool {
+  /** In the order they started, which is the order they time out: one timer serves them all. */
+  readonly running = new Set<Attempt>();
+  readonly #route: Route;
+  readonly #scheduler: Scheduler;
+  readonly #round = new Fifo<ReadyQueue>();
+  readonly #tenants = new Map<string | undefined, Tenant>();
+  #lastTenant: Tenant | undefined;
+  #sharedUntil = 0;
+  #timeouts: Timer | undefined;
+
+  constructor(route: Route, scheduler: Scheduler) {
+    this.#route = route;
+    this.#scheduler = scheduler;
+  }
+
+  tenantOf(client: string | undefined): Tenant {
+    let tenant = this.#tenants.get(client);
+    if (!tenant) {
+      const { clock, logger } = this.#scheduler;
+      tenant = new Tenant(clock, withFields(logger, { name: this.#route.name, client }));
+      this.#tenants.set(client, tenant);
+    }
+    return tenant;
+  }
+
+  /** While several clients are present, none gets the last quarter: a flood leaves slots free for the others. */
+  slotsPerClient(now: number): number {
+    const { concurrency } = this.#route;
+    return now < this.#sharedUntil ? concurrency - Math.floor(concurrency / 4) : concurrency;
+  }
+
+  enlist(queue: ReadyQueue): void {
+    this.#round.push(queue);
+    this.#scheduler.wake();
+  }
+
+  /** The next task that may start, if there is a slot for it. */
+  pick(now: number): Task | undefined {
+    if (this.running.size >= this.#route.concurrency) return undefined;
+    for (let queue = this.#round.shift(); queue; queue = this.#round.shift()) {
+      const task = queue.take(now, this.#scheduler.isolation);
+      if (!task) continue;
+      this.#round.push(queue);
+      return task;
+    }
+    return undefined;
+  }
+
+  start(task: Task, now: number): void {
+    const { isolation, observer } = this.#scheduler;
+    const route = this.#route;
+    const attempt = new Attempt(task, now);
+    const tenant = this.tenantOf(task.partition.source.client);
+    if (this.#lastTenant && this.#lastTenant !== tenant) this.#sharedUntil = now + PRESENCE;
+    this.#lastTenant = tenant;
+    task.attempt = attempt;
+    this.running.add(attempt);
+    tenant.started(attempt);
+    task.partition.countRunning(1);
+    isolation.countRunning(1);
+    this.#timeouts ??= this.#scheduler.clock.after(route.timeout, () => this.#expire());
+    let outputs: ReturnType<Route['run']>;
+    try {
+      outputs = observer?.around ? observer.around(attempt, () => route.run(attempt)) : route.run(attempt);
+    } catch (thrown) {
+      this.#fail(attempt, thrown);
+      return;
+    }
+    if (!(outputs instanceof Promise)) this.#succeed(attempt, outputs);
+    else {
+      outputs.then(
+        (records) => this.#succeed(attempt, records),
+        (thrown) => this.#fail(attempt, thrown),
+      );
+    }
+  }
+
+  cancel(attempt: Attempt, reason: Error): void {
+    this.#end(attempt, 'cancelled', reason);
+    attempt.abort(reason);
+  }
+
+  close(): void {
+    this.#timeouts?.cancel();
+    for (const tenant of this.#tenants.values()) tenant.close();
+  }
+
+  #succeed(attempt: Attempt, outputs: readonly OutputRecord[]): void {
+    if (attempt.isOver) return;
+    const { task } = attempt;
+    task.partition.finish({ kind: 'handled', task, outputs });
+    this.#end(attempt, 'handled', undefined);
+  }
+
+  #fail(attempt: Attempt, thrown: unknown): void {
+    if (!attempt.isOver) this.#end(attempt, setBack(attempt, thrown), thrown);
+  }
+
+  #end(attempt: Attempt, ending: Ending, error: unknown): void {
+    const { task } = attempt;
+    const scheduler = this.#scheduler;
+    task.attempt = undefined;
+    this.running.delete(attempt);
+    this.tenantOf(task.partition.source.client).ended(attempt, ending, error);
+    scheduler.isolation.survived(task);
+    scheduler.isolation.countRunning(-1);
+    task.partition.countRunning(-1);
+    scheduler.observer?.ended?.(attempt, ending, error);
+    scheduler.wake();
+  }
+
+  #expire(): void {
+    const { clock } = this.#scheduler;
+    const { name, timeout } = this.#route;
+    this.#timeouts = undefined;
+    for (const attempt of this.running) {
+      const left = attempt.startedAt + timeout - clock.now();
+      if (left > 0) {
+        this.#timeouts ??= clock.after(left, () => this.#expire());
+        return;
+      }
+      const error = new MillraceError('handler-timeout', `The handler of ${name} took more than ${timeout} ms.`, {
+        next: 'Pass ctx.signal to what it waits for, or raise its `timeout` option.',
+      });
+      this.#fail(attempt, error);
+      attempt.abort(error);
+    }
+  }
+}

@@ -1,0 +1,163 @@
+import type { Clock, Timer } from '../core/clock.ts';
+import type { Logger } from '../core/logger.ts';
+import { dayAt } from './calendar.ts';
+import type { Usage } from './note.ts';
+import type { Limits, Meter } from './source.ts';
+import { WaitList } from './wait-list.ts';
+
+/** The `index`th of `parts` shares. The daily shares are whole numbers that add up to the limit. */
+export function shareOf({ paused, rps, daily }: Limits, index: number, parts: number): Limits {
+  return {
+    paused,
+    rps: rps === undefined ? undefined : rps / parts,
+    daily: daily === undefined ? undefined : Math.floor(daily / parts) + Number(index < daily % parts),
+  };
+}
+
+export interface QuotaOptions {
+  readonly meter: Meter;
+  /** This quota serves partition `index` of the client's topics, which have `parts` partitions. */
+  readonly index: number;
+  parts(): number;
+  readonly clock: Clock;
+  readonly logger: Logger;
+}
+
+/**
+ * A client's pause and limits, for the partitions that are assigned together.
+ *
+ * The daily count is in the progress notes, so it is fenced and moves with them. An attempt may start only under a
+ * committed reservation, and a crash forfeits the rest of that block: a client can get less than its limit, never more.
+ */
+export class Quota {
+  readonly meter: Meter;
+  readonly #options: QuotaOptions;
+  readonly #waiting = new WaitList();
+  #limits: Limits;
+  #timer: Timer | undefined;
+  #tokens = 1;
+  #refilledAt: number;
+  #day = 0;
+  #dayEnd = 0;
+  #used = 0;
+  #reserved = 0;
+  #granted = 0;
+  #reportedSpent = false;
+
+  constructor(options: QuotaOptions) {
+    this.meter = options.meter;
+    this.#options = options;
+    this.#limits = shareOf(options.meter.limits(), options.index, options.parts());
+    this.#refilledAt = options.clock.now();
+  }
+
+  get limits(): Limits {
+    return this.#limits;
+  }
+
+  /** Nothing will run until an operator acts or the day ends. */
+  get isShut(): boolean {
+    const { paused, rps, daily } = this.#limits;
+    this.#turnDay(this.#options.clock.now());
+    return paused || rps === 0 || (daily !== undefined && this.#used >= daily);
+  }
+
+  /** Takes in what an earlier owner wrote. Each of the notes holds the count of them all, so the highest is right. */
+  restore({ day, reserved }: Usage): void {
+    if (day > this.#day) this.#beginDay(day);
+    if (day === this.#day && reserved > this.#reserved) this.#used = this.#reserved = reserved;
+  }
+
+  /** Counts one attempt, or returns what to wait on. `notes.touch` asks for a commit, which carries a reservation. */
+  spend(now: number, notes: { touch(): void }): WaitList | undefined {
+    const { paused, rps, daily } = this.#limits;
+    this.#turnDay(now);
+    if (paused || rps === 0) return this.#waiting;
+    if (daily !== undefined) {
+      if (this.#used >= daily) return this.#waitForTomorrow(now, daily);
+      const block = Math.min(1000, Math.ceil(daily / 100));
+      if (this.#reserved < daily && this.#reserved - this.#used <= block / 2) {
+        this.#reserved = Math.min(daily, this.#used + block);
+        notes.touch();
+      }
+      if (this.#used >= this.#granted) {
+        notes.touch();
+        return this.#waiting;
+      }
+    }
+    if (rps !== undefined) {
+      // A tenth of a second's worth may go at once, which makes up for late timers.
+      const refill = (Math.max(0, now - this.#refilledAt) * rps) / 1000;
+      this.#tokens = Math.min(Math.max(1, rps / 10), this.#tokens + refill);
+      this.#refilledAt = now;
+      if (this.#tokens < 1 - 1e-9) return this.#waitFor(Math.ceil(((1 - this.#tokens) * 1000) / rps - 1e-6));
+      this.#tokens--;
+    }
+    this.#reserved = Math.max(this.#reserved, ++this.#used);
+    return undefined;
+  }
+
+  /** Takes back an attempt, counted at `spentAt`, that never reached its handler. */
+  refund(spentAt: number): void {
+    if (dayAt(spentAt, this.meter.timeZone).number !== this.#day || this.#used === 0) return;
+    this.#used--;
+    this.#waiting.release();
+  }
+
+  usage(): Usage {
+    this.#turnDay(this.#options.clock.now());
+    return { day: this.#day, used: this.#used, reserved: this.#reserved };
+  }
+
+  /** A note with this usage is committed. */
+  grant({ day, reserved }: Usage): void {
+    if (day !== this.#day || reserved <= this.#granted) return;
+    this.#granted = reserved;
+    this.#waiting.release();
+  }
+
+  limitsChanged(): void {
+    this.#limits = shareOf(this.meter.limits(), this.#options.index, this.#options.parts());
+    this.#waiting.release();
+  }
+
+  /** Once nothing more will start: gives back what is reserved and unspent. */
+  close(): void {
+    this.#timer?.cancel();
+    this.#reserved = this.#used;
+  }
+
+  #turnDay(now: number): void {
+    if (now < this.#dayEnd) return;
+    const today = dayAt(now, this.meter.timeZone);
+    this.#dayEnd = today.end;
+    // A replica whose clock is behind keeps counting for the later day.
+    if (today.number > this.#day) this.#beginDay(today.number);
+  }
+
+  #beginDay(day: number): void {
+    this.#day = day;
+    this.#used = this.#reserved = this.#granted = 0;
+    this.#reportedSpent = false;
+  }
+
+  #waitForTomorrow(now: number, daily: number): WaitList {
+    if (!this.#reportedSpent) {
+      this.#reportedSpent = true;
+      const { client, domain, retention } = this.meter;
+      const fields = { client, domain, daily, until: new Date(this.#dayEnd).toISOString() };
+      if (retention >= this.#dayEnd - now) this.#options.logger.info(fields, 'The daily limit is spent; commands wait');
+      else {
+        const warning = 'The daily limit is spent, and retention will delete waiting commands before the day ends';
+        this.#options.logger.warn(fields, `${warning}. Raise the limit or the retention.`);
+      }
+    }
+    return this.#waitFor(this.#dayEnd - now);
+  }
+
+  #waitFor(delay: number): WaitList {
+    this.#timer?.cancel();
+    this.#timer = this.#options.clock.after(delay, () => this.#waiting.release());
+    return this.#waiting;
+  }
+}

@@ -1,0 +1,73 @@
+import { Fifo } from './fifo.ts';
+import type { Isolation } from './isolation.ts';
+import type { Partition } from './partition.ts';
+import type { Pool } from './pool.ts';
+import type { Task } from './task.ts';
+import type { Tenant } from './tenant.ts';
+import type { Waiter, WaitList } from './wait-list.ts';
+
+/** One partition's tasks for one handler that wait for nothing of their own. */
+export class ReadyQueue implements Waiter {
+  readonly #partition: Partition;
+  readonly #pool: Pool;
+  readonly #tenant: Tenant;
+  #tasks = new Fifo<Task>();
+  /** Tasks that were started and could not run, by offset. They go first. */
+  #returned: Task[] = [];
+  /** It is in its pool's round, or on a wait list that will put it there. */
+  #isListed = false;
+
+  constructor(partition: Partition, pool: Pool) {
+    this.#partition = partition;
+    this.#pool = pool;
+    this.#tenant = pool.tenantOf(partition.source.client);
+  }
+
+  push(task: Task): void {
+    this.#tasks.push(task);
+    if (!this.#isListed) this.wake();
+  }
+
+  putBack(task: Task): void {
+    const after = this.#returned.findLastIndex(({ entry }) => entry.offset < task.entry.offset);
+    this.#returned.splice(after + 1, 0, task);
+    if (!this.#isListed) this.wake();
+  }
+
+  peek(): Task | undefined {
+    return this.#returned.length > 0 ? this.#returned[0] : this.#tasks.peek();
+  }
+
+  clear(): void {
+    this.#tasks = new Fifo();
+    this.#returned = [];
+  }
+
+  wake(): void {
+    this.#isListed = true;
+    this.#pool.enlist(this);
+  }
+
+  /** The next task, if it may start now. Otherwise the queue leaves the round until that may have changed. */
+  take(now: number, isolation: Isolation): Task | undefined {
+    if (!this.peek()) {
+      this.#isListed = false;
+      return undefined;
+    }
+    const obstacle = this.#obstacle(now, isolation);
+    obstacle?.add(this);
+    return obstacle ? undefined : (this.#returned.shift() ?? this.#tasks.shift());
+  }
+
+  #obstacle(now: number, isolation: Isolation): WaitList | undefined {
+    const { ledger, quota } = this.#partition;
+    this.#partition.noteOutage(this.#tenant.isDown);
+    // The quota comes last, because asking it spends from it.
+    return (
+      isolation.obstacle() ??
+      ledger.obstacle() ??
+      this.#tenant.obstacle(this.#pool.slotsPerClient(now)) ??
+      quota?.spend(now, ledger)
+    );
+  }
+}

@@ -1,0 +1,19 @@
+import type { Broker, Reader } from '../broker/broker.ts';
+import type { Clock } from '../core/clock.ts';
+import type { Logger } from '../core/logger.ts';
+import type { Memory } from './memory.ts';
+import type { Observer } from './observer.ts';
+import type { Scheduler } from './scheduler.ts';
+
+/** What all the groups of one service share. */
+export interface Runtime {
+  readonly broker: Broker;
+  readonly reader: Reader;
+  readonly scheduler: Scheduler;
+  readonly memory: Memory;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly observer: Observer | undefined;
+  /** From 0 up to 1, for jitter. */
+  readonly random: () => number;
+}

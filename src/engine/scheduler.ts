@@ -1,0 +1,97 @@
+import type { Clock } from '../core/clock.ts';
+import type { Logger } from '../core/logger.ts';
+import type { Attempt } from './attempt.ts';
+import type { Isolation } from './isolation.ts';
+import type { Observer } from './observer.ts';
+import { Pool } from './pool.ts';
+import type { Route } from './source.ts';
+
+/** Milliseconds of dispatching after which commits, fetches and heartbeats get their turn on the event loop. */
+const SLICE = 4;
+
+export interface SchedulerOptions {
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly isolation: Isolation;
+  readonly observer: Observer | undefined;
+}
+
+/** Starts one service's tasks, a handler at a time in turn, for as long as any may start. */
+export class Scheduler {
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly isolation: Isolation;
+  readonly observer: Observer | undefined;
+  readonly #pools = new Map<Route, Pool>();
+  #isAwake = false;
+  /** Set from the first start until the event loop has turned. */
+  #sliceEnd: number | undefined;
+
+  constructor({ clock, logger, isolation, observer }: SchedulerOptions) {
+    this.clock = clock;
+    this.logger = logger;
+    this.isolation = isolation;
+    this.observer = observer;
+  }
+
+  /** Whether it may be about to start something. */
+  get isBusy(): boolean {
+    return this.#isAwake || this.#sliceEnd !== undefined;
+  }
+
+  running(): Attempt[] {
+    return [...this.#pools.values()].flatMap((pool) => [...pool.running]);
+  }
+
+  poolOf(route: Route): Pool {
+    let pool = this.#pools.get(route);
+    if (!pool) {
+      pool = new Pool(route, this);
+      this.#pools.set(route, pool);
+    }
+    return pool;
+  }
+
+  /** Handlers start from a microtask, so none runs in the middle of the engine's own bookkeeping. */
+  wake(): void {
+    if (this.#isAwake) return;
+    this.#isAwake = true;
+    void Promise.resolve().then(this.#dispatch);
+  }
+
+  cancel(attempt: Attempt, reason: Error): void {
+    this.poolOf(attempt.task.route).cancel(attempt, reason);
+  }
+
+  close(): void {
+    for (const pool of this.#pools.values()) pool.close();
+  }
+
+  readonly #dispatch = (): void => {
+    while (this.#startOneOfEach());
+    this.#isAwake = false;
+  };
+
+  #startOneOfEach(): boolean {
+    const now = this.clock.now();
+    if (this.#sliceEnd !== undefined && now >= this.#sliceEnd) return false;
+    let hasStarted = false;
+    for (const pool of this.#pools.values()) {
+      const task = pool.pick(now);
+      if (!task) continue;
+      hasStarted = true;
+      if (this.#sliceEnd === undefined) this.#beginSlice(now);
+      if (task.suspect) void this.isolation.runAlone(task, () => pool.start(task, this.clock.now()));
+      else pool.start(task, now);
+    }
+    return hasStarted;
+  }
+
+  #beginSlice(now: number): void {
+    this.#sliceEnd = now + SLICE;
+    setImmediate(() => {
+      this.#sliceEnd = undefined;
+      this.wake();
+    });
+  }
+}

@@ -1,0 +1,127 @@
+import type { BrokerError } from '../broker/errors.ts';
+import type { OutputRecord } from '../broker/records.ts';
+import { HEADER } from '../envelope/headers.ts';
+import { type ErrorReport, shorten, withSetback } from '../envelope/setback.ts';
+import type { Attempt } from './attempt.ts';
+import type { Result } from './ledger.ts';
+import type { Ending } from './observer.ts';
+import type { FailureBody } from './source.ts';
+import type { Task } from './task.ts';
+import { INTERNAL_ERROR, InvalidInput, judge, reportOf } from './verdict.ts';
+
+/** What a record takes along to a retry or dead-letter topic. */
+interface Trouble {
+  readonly attempts: number;
+  readonly error: ErrorReport;
+  readonly traceparent?: string | undefined;
+}
+
+const LONGEST_ANSWER = 4096;
+
+/** Carries out the verdict on a failed attempt. */
+export function setBack(attempt: Attempt, thrown: unknown): Ending {
+  const { task, number, traceparent } = attempt;
+  const { partition, route } = task;
+  const { clock, logger, random } = partition.runtime;
+  if (thrown instanceof InvalidInput) partition.quota?.refund(attempt.startedAt);
+  const rule = partition.source.deadLetterTopic ? route.retry : { ...route.retry, attempts: Number.POSITIVE_INFINITY };
+  const verdict = judge(thrown, { attempt: number, rule, isCommand: route.failed !== undefined, random });
+  switch (verdict.kind) {
+    case 'wait':
+      partition.putBack(task);
+      return 'unavailable';
+    case 'answer':
+      try {
+        partition.finish({ kind: 'handled', task, outputs: answerOf(task, verdict.answer) });
+        return 'failed';
+      } catch (unwritable) {
+        partition.finish(giveUp(task, INTERNAL_ERROR, { attempts: number, error: reportOf(unwritable), traceparent }));
+        return 'dead-lettered';
+      }
+    case 'retry': {
+      const { delay, error } = verdict;
+      logger.warn({ ...describe(task, number, error), delay }, 'A message failed, and will be tried again');
+      if (task.retriesInPlace) partition.retryInPlace(task, clock.now() + delay);
+      else partition.finish(moveToRetry(task, clock.now() + delay, { attempts: number, error, traceparent }));
+      return 'retried';
+    }
+    case 'give-up':
+      partition.finish(giveUp(task, verdict.answer, { attempts: number, error: verdict.error, traceparent }));
+      return 'dead-lettered';
+  }
+}
+
+/** The record's original bytes as a dead letter, and `failed` for its caller. */
+export function giveUp(task: Task, answer: FailureBody, trouble: Trouble): Result {
+  const { source, runtime } = task.partition;
+  const fields = describe(task, trouble.attempts, trouble.error);
+  if (source.deadLetterTopic === undefined) {
+    runtime.logger.error(fields, 'A message was rejected, and passed over: a client has no dead-letter topic');
+    return { kind: 'dead-letter', task, outputs: [] };
+  }
+  runtime.logger.error({ ...fields, deadLetters: source.deadLetterTopic }, 'A message became a dead letter');
+  const letter = copyOf(task, source.deadLetterTopic, undefined, undefined, trouble);
+  return { kind: 'dead-letter', task, outputs: [letter, ...answerOf(task, answer)] };
+}
+
+/**
+ * What to write in place of a result of which the broker refuses a part, or undefined if nothing will do. None of a
+ * refused result is written: an input's outputs are visible together or not at all.
+ */
+export function withhold(result: Result, refused: ReadonlySet<OutputRecord>, refusal: BrokerError): Result | undefined {
+  const { kind, task, outputs } = result;
+  if (kind === 'accepted') return { kind, task, outputs: [] };
+  if (kind === 'dead-letter') {
+    // `failed` repeats the command's key and ids. If those make it unwritable, the letter must still get through.
+    const letter = outputs[0] as OutputRecord;
+    return refused.has(letter) ? undefined : { kind, task, outputs: [letter] };
+  }
+  const error = { code: 'output-refused', message: refusal.message, detail: undefined };
+  return giveUp(task, INTERNAL_ERROR, { attempts: task.failedAttempts + 1, error });
+}
+
+function answerOf(task: Task, answer: FailureBody): readonly OutputRecord[] {
+  return task.route.failed?.(task, { ...answer, message: shorten(answer.message, LONGEST_ANSWER) }) ?? [];
+}
+
+function moveToRetry(task: Task, retryAt: number, trouble: Trouble): Result {
+  const { source, retryPartition } = task.partition;
+  return {
+    kind: 'retry',
+    task,
+    outputs: [copyOf(task, source.retryTopic as string, retryPartition, retryAt, trouble)],
+  };
+}
+
+function copyOf(
+  task: Task,
+  topic: string,
+  partition: number | undefined,
+  retryAt: number | undefined,
+  { attempts, error, traceparent }: Trouble,
+): OutputRecord {
+  const { record, envelope } = task;
+  const { group, place } = task.partition;
+  const origin = task.setback?.origin ?? { topic: place.topic, partition: place.partition, offset: record.offset };
+  const headers = withSetback(record.headers, { origin, group, attempts, retryAt, error });
+  // An id derived from the position would change with the position, and a trace begun here would end here.
+  if (envelope.messageId === undefined) headers.push([HEADER.messageId, task.messageId]);
+  if (envelope.traceparent === undefined && traceparent) headers.push([HEADER.traceparent, traceparent]);
+  return { topic, partition, key: record.key, value: record.value, headers };
+}
+
+function describe(task: Task, attempt: number, error: ErrorReport): Record<string, unknown> {
+  const { group, place } = task.partition;
+  return {
+    name: task.route.name,
+    messageId: task.messageId,
+    correlationId: task.envelope.correlationId ?? task.messageId,
+    client: task.client,
+    group,
+    ...place,
+    offset: task.record.offset,
+    attempt,
+    code: error.code,
+    error: shorten(error.message, 1024),
+  };
+}

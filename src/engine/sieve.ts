@@ -1,0 +1,52 @@
+import type { InputRecord, TopicPartition } from '../broker/records.ts';
+import { Envelope } from '../envelope/envelope.ts';
+import { positionId } from '../envelope/ids.ts';
+import { readSetback } from '../envelope/setback.ts';
+import { RecentIds } from './recent-ids.ts';
+import type { Runtime } from './runtime.ts';
+import type { Source } from './source.ts';
+import type { Arrival } from './task.ts';
+
+/** A partition of a source, or of its retry topic, as one group reads it. */
+export interface Seat {
+  readonly group: string;
+  readonly source: Source;
+  readonly place: TopicPartition;
+}
+
+/**
+ * Sorts a partition's records, in offset order, into work and the rest: duplicates, other groups' retries, and messages
+ * that no handler here is for. The partition itself is the record of what was seen, so nothing else has to be stored.
+ */
+export class Sieve {
+  readonly #seat: Seat;
+  readonly #runtime: Runtime;
+  readonly #isRetryTopic: boolean;
+  readonly #seen: RecentIds | undefined;
+
+  constructor(seat: Seat, runtime: Runtime) {
+    const { source, place } = seat;
+    this.#seat = seat;
+    this.#runtime = runtime;
+    this.#isRetryTopic = place.topic !== source.topic;
+    // Retries and redrives repeat an id on purpose.
+    this.#seen = this.#isRetryTopic || source.dedupWindow === 0 ? undefined : new RecentIds(source.dedupWindow);
+  }
+
+  /** `isJudged` is for a record that an earlier owner has sorted: it is remembered, and not called a duplicate. */
+  sift(record: InputRecord, now: number, isJudged: boolean): Arrival | undefined {
+    const { group, source, place } = this.#seat;
+    const setback = this.#isRetryTopic ? readSetback(record.headers) : undefined;
+    if (setback && setback.group !== group) return undefined;
+    const envelope = new Envelope(record.headers);
+    const route = source.route(envelope);
+    if (!route) return undefined;
+    const client = source.client ?? envelope.clientId;
+    const { messageId = positionId(place.topic, place.partition, record.offset) } = envelope;
+    if (this.#seen?.add(client ?? '', messageId, record.offset, record.timestamp, now) && !isJudged) {
+      this.#runtime.observer?.duplicate?.(group, source, client);
+      return undefined;
+    }
+    return { record, envelope, route, messageId, client, setback };
+  }
+}

@@ -1,0 +1,29 @@
+export interface Waiter {
+  /** Look again: what you waited for may have changed. */
+  wake(): void;
+}
+
+/** Those held up by one thing, such as a limit or an outage. They cost nothing until it lets them go. */
+export class WaitList {
+  #waiters = new Set<Waiter>();
+
+  get isEmpty(): boolean {
+    return this.#waiters.size === 0;
+  }
+
+  add(waiter: Waiter): void {
+    this.#waiters.add(waiter);
+  }
+
+  /** Resolves at the next `release`. */
+  next(): Promise<void> {
+    return new Promise((wake) => this.add({ wake }));
+  }
+
+  release(): void {
+    if (this.isEmpty) return;
+    const waiters = this.#waiters;
+    this.#waiters = new Set();
+    for (const waiter of waiters) waiter.wake();
+  }
+}

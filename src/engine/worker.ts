@@ -1,0 +1,272 @@
+import { BrokerError } from '../broker/errors.ts';
+import type { Group, GroupListener } from '../broker/group.ts';
+import { partitionName, type TopicPartition } from '../broker/records.ts';
+import { sleep, within } from '../core/clock.ts';
+import { deferred } from '../core/deferred.ts';
+import { MillraceError } from '../core/errors.ts';
+import { troubleDelay } from './back-off.ts';
+import { Committer } from './committer.ts';
+import { Complaints } from './complaints.ts';
+import { NOTE_LIMIT, SMALLEST_NOTE_LIMIT } from './note.ts';
+import { Partition } from './partition.ts';
+import { Quotas } from './quotas.ts';
+import type { Runtime } from './runtime.ts';
+import type { Seat } from './sieve.ts';
+import type { Source } from './source.ts';
+import { type Inheritance, takeOver } from './takeover.ts';
+import type { Transactions } from './transactions.ts';
+
+export interface WorkerOptions {
+  readonly group: string;
+  readonly clientId: string;
+  readonly sources: readonly Source[];
+  readonly sessionTimeout: number;
+  readonly runtime: Runtime;
+  readonly transactions: Transactions | undefined;
+  /** It cannot go on, and should be stopped. */
+  fail(error: unknown): void;
+}
+
+/** One assignment of a partition. A partition that leaves and comes back has a new one. */
+interface Holding extends Seat {
+  /** Undefined while its note is being read. */
+  partition: Partition | undefined;
+  /** It was revoked, and must not be loaded again. */
+  isLeaving: boolean;
+}
+
+/** How long a revoked partition's handlers get to finish, which spares them a rerun. The group waits meanwhile. */
+const REVOKE_GRACE = 2000;
+const LAST_COMMIT = 10_000;
+
+/** This replica's part in one consumer group: it takes partitions over, runs them, and hands them back. */
+export class Worker {
+  readonly quotas: Quotas;
+  readonly #options: WorkerOptions;
+  readonly #sources = new Map<string, Source>();
+  readonly #holdings = new Map<string, Holding>();
+  readonly #committer: Committer;
+  readonly #complaints: Complaints;
+  readonly #stopping = new AbortController();
+  readonly #started = deferred();
+  #hasStarted = false;
+  #group: Group | undefined;
+  #noteLimit = NOTE_LIMIT;
+  #loads = 0;
+
+  constructor(options: WorkerOptions) {
+    const { group, runtime, sources, transactions } = options;
+    this.#options = options;
+    for (const source of sources)
+      this.#sources.set(source.topic, source).set(source.retryTopic ?? source.topic, source);
+    this.quotas = new Quotas(sources, runtime);
+    this.#complaints = new Complaints(runtime.logger, runtime.clock);
+    this.#committer = new Committer({
+      groupId: group,
+      runtime,
+      transactions,
+      group: () => this.#group as Group,
+      reload: (ledgers) => this.#reload(ledgers.map(({ place }) => place)),
+      shorten: (refusedLength) => this.#shortenNotes(refusedLength),
+      complain: (error) => this.#complain('A commit', error),
+      fail: (error) => this.#fail(error),
+    });
+  }
+
+  get group(): string {
+    return this.#options.group;
+  }
+
+  get isMember(): boolean {
+    return this.#group?.generation !== undefined;
+  }
+
+  get isBusy(): boolean {
+    return this.#loads > 0 || this.#committer.isBusy;
+  }
+
+  partitions(): Partition[] {
+    return [...this.#holdings.values()].flatMap(({ partition }) => partition ?? []);
+  }
+
+  /** Resolves once it is in the group and has committed its position in the partitions that it was first given. */
+  async start(): Promise<void> {
+    const { group, clientId, sessionTimeout, runtime, transactions } = this.#options;
+    await transactions?.open();
+    if (this.#stopping.signal.aborted) return;
+    const topics = [...this.#sources].map(([topic, { bundle }]) => ({ topic, bundle }));
+    this.#group = runtime.broker.joinGroup({
+      groupId: group,
+      clientId,
+      topics,
+      sessionTimeout,
+      listener: this.#listener,
+    });
+    await this.#started.promise;
+    this.#hasStarted = true;
+  }
+
+  /** Lets running handlers finish for up to `grace` ms, commits, and leaves the group. */
+  async stop(grace: number): Promise<void> {
+    this.#stopping.abort();
+    this.#started.resolve();
+    await this.#handOver([...this.#holdings.values()], grace);
+    this.#committer.close();
+    await Promise.allSettled([this.#group?.leave(), this.#options.transactions?.close()]);
+  }
+
+  readonly #listener: GroupListener = {
+    assigned: (places) => {
+      this.#committer.groupChanged();
+      void this.#take(places, false).then(this.#started.resolve);
+    },
+    revoke: (places) => {
+      this.#committer.groupChanged();
+      const holdings = places.flatMap((place) => this.#holdings.get(partitionName(place)) ?? []);
+      return this.#handOver(holdings, REVOKE_GRACE);
+    },
+    lost: () => {
+      const { group, runtime } = this.#options;
+      const fields = { group, partitions: this.#holdings.size };
+      runtime.logger.warn(
+        fields,
+        'The group has expelled this replica. Its uncommitted work is dropped, and it rejoins',
+      );
+      this.#drop([...this.#holdings.values()]);
+    },
+    error: (error) => this.#complain('Taking part in the group', error),
+  };
+
+  async #take(places: readonly TopicPartition[], isReload: boolean): Promise<void> {
+    const { group, runtime } = this.#options;
+    const { signal } = this.#stopping;
+    if (signal.aborted) return;
+    const holdings = places.map(({ topic, partition }): Holding => {
+      const source = this.#sources.get(topic) as Source;
+      return { group, source, place: { topic, partition }, partition: undefined, isLeaving: false };
+    });
+    for (const holding of holdings) this.#holdings.set(partitionName(holding.place), holding);
+    for (let failures = 1; holdings.some((holding) => this.#holds(holding)); failures++) {
+      try {
+        const opened = await this.#load(holdings, isReload);
+        // The opening note fixes where a new group starts, and counts this takeover before a record can crash it.
+        await Promise.all(opened.map(({ ledger }) => ledger.durable()));
+        return;
+      } catch (error) {
+        if (!(error instanceof BrokerError)) return this.#fail(error);
+        this.#complain('Reading the committed offsets', error);
+        await sleep(runtime.clock, troubleDelay(failures), signal);
+      }
+    }
+  }
+
+  async #load(holdings: readonly Holding[], isReload: boolean): Promise<Partition[]> {
+    const { runtime } = this.#options;
+    this.#loads++;
+    try {
+      // A transaction of our own may still carry results from the last time that we held these.
+      await this.#committer.settled();
+      const counts = await runtime.broker.partitionCounts([...this.#sources.keys()]);
+      const inheritances = await takeOver(holdings, runtime, isReload);
+      this.quotas.resize(counts);
+      return holdings.flatMap((holding, index) =>
+        this.#holds(holding) ? this.#open(holding, inheritances[index] as Inheritance, counts) : [],
+      );
+    } finally {
+      this.#loads--;
+    }
+  }
+
+  #open(holding: Holding, inheritance: Inheritance, counts: ReadonlyMap<string, number>): Partition {
+    const { group, source, place } = holding;
+    const quota = this.quotas.for(holding);
+    if (inheritance.usage) quota?.restore(inheritance.usage);
+    const retryPartitions = counts.get(source.retryTopic ?? '');
+    holding.partition = new Partition({
+      ...{ group, source, place, inheritance, quota },
+      runtime: this.#options.runtime,
+      noteLimit: this.#noteLimit,
+      retryPartition: retryPartitions && place.partition % retryPartitions,
+      changed: (ledger) => this.#committer.changed(ledger),
+      failed: (error) => {
+        // Taking the partition over again reports what retention took, and finds where to go on.
+        if (error.code === 'offset-out-of-range') void this.#handOverAndReload(holding);
+        else this.#complain('Reading', error, place);
+      },
+    });
+    return holding.partition;
+  }
+
+  async #handOver(holdings: readonly Holding[], grace: number): Promise<void> {
+    const { clock } = this.#options.runtime;
+    for (const holding of holdings) holding.isLeaving = true;
+    this.#drop(holdings.filter(({ partition }) => !partition));
+    const partitions = holdings.flatMap(({ partition }) => partition ?? []);
+    await within(clock, grace, Promise.all(partitions.map((partition) => partition.stopWorking())));
+    for (const partition of partitions) partition.cancelAttempts();
+    this.#closeUnusedQuotas();
+    // If this commit is late, it is either fenced or awaited by the next owner, so giving up on it is safe.
+    await within(clock, LAST_COMMIT, Promise.all(partitions.map((partition) => partition.handOver())));
+    this.#drop(holdings);
+  }
+
+  async #handOverAndReload(holding: Holding): Promise<void> {
+    const partition = holding.partition as Partition;
+    await within(this.#options.runtime.clock, REVOKE_GRACE, partition.stopWorking());
+    await partition.ledger.durable();
+    if (this.#holds(holding)) this.#reload([holding.place]);
+  }
+
+  #reload(places: readonly TopicPartition[]): void {
+    const holdings = places.flatMap((place) => this.#holdings.get(partitionName(place)) ?? []);
+    this.#drop(holdings);
+    const staying = holdings.filter(({ isLeaving }) => !isLeaving);
+    void this.#take(
+      staying.map(({ place }) => place),
+      true,
+    );
+  }
+
+  #shortenNotes(refusedLength: number): void {
+    const { group, runtime } = this.#options;
+    const limit = Math.min(Math.floor(this.#noteLimit / 2), refusedLength - 1);
+    if (this.#noteLimit <= SMALLEST_NOTE_LIMIT) {
+      const next = `Raise the brokers' offset.metadata.max.bytes, best to ${NOTE_LIMIT}.`;
+      throw new MillraceError('note-refused', `The brokers refuse the progress notes of ${group}.`, { next });
+    }
+    this.#noteLimit = Math.max(SMALLEST_NOTE_LIMIT, limit);
+    const fields = { group, limit: this.#noteLimit };
+    runtime.logger.warn(fields, 'The brokers limit offset metadata, so fewer records of a partition can run at once');
+    this.#reload(this.partitions().map(({ place }) => place));
+  }
+
+  #drop(holdings: readonly Holding[]): void {
+    for (const holding of holdings) {
+      if (this.#holds(holding)) this.#holdings.delete(partitionName(holding.place));
+      holding.partition?.release();
+    }
+    this.#closeUnusedQuotas();
+  }
+
+  #closeUnusedQuotas(): void {
+    this.quotas.keepOnly(this.partitions().filter(({ isWorking }) => isWorking));
+  }
+
+  #holds(holding: Holding): boolean {
+    return this.#holdings.get(partitionName(holding.place)) === holding;
+  }
+
+  /** What a person must mend fails `start`. Later it is logged and tried again, since it may be mended meanwhile. */
+  #complain(doing: string, error: BrokerError, place?: TopicPartition): void {
+    if (this.#stopping.signal.aborted && error.remedy === 'retry') return;
+    if (error.remedy === 'configure' && !this.#hasStarted) this.#started.reject(error);
+    else this.#complaints.report(doing, error, { group: this.#options.group, ...place });
+  }
+
+  #fail(error: unknown): void {
+    this.#stopping.abort();
+    this.#drop([...this.#holdings.values()]);
+    if (this.#hasStarted) this.#options.fail(error);
+    else this.#started.reject(error);
+  }
+}

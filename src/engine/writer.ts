@@ -1,0 +1,80 @@
+import { BrokerError } from '../broker/errors.ts';
+import type { OutputRecord } from '../broker/records.ts';
+import { type Clock, sleep } from '../core/clock.ts';
+import { type Deferred, deferred } from '../core/deferred.ts';
+import { troubleDelay } from './back-off.ts';
+import { footprint } from './memory.ts';
+import type { Transactions } from './transactions.ts';
+
+interface Write {
+  readonly records: readonly OutputRecord[];
+  readonly done: Deferred<void>;
+}
+
+const MOST_BYTES = 8 * 2 ** 20;
+const TRIES = 3;
+
+/** Atomic writes from outside handlers. Those that wait at the same time share a transaction, in order. */
+export class Writer {
+  readonly #transactions: Transactions;
+  readonly #clock: Clock;
+  readonly #waiting: Write[] = [];
+  #loop: Promise<void> | undefined;
+
+  constructor(transactions: Transactions, clock: Clock) {
+    this.#transactions = transactions;
+    this.#clock = clock;
+  }
+
+  get isBusy(): boolean {
+    return this.#loop !== undefined;
+  }
+
+  /** If it rejects, none of the records is visible, unless the error's remedy is `unknown-outcome`. */
+  write(records: readonly OutputRecord[]): Promise<void> {
+    const done = deferred();
+    this.#waiting.push({ records, done });
+    this.#loop ??= this.#drain();
+    return done.promise;
+  }
+
+  async close(): Promise<void> {
+    while (this.#loop) await this.#loop;
+    await this.#transactions.close();
+  }
+
+  async #drain(): Promise<void> {
+    do {
+      await new Promise(setImmediate);
+      let bytes = 0;
+      const full = this.#waiting.findIndex(({ records }) => {
+        const isFull = bytes >= MOST_BYTES;
+        for (const record of records) bytes += footprint(record);
+        return isFull;
+      });
+      await this.#commit(this.#waiting.splice(0, full < 0 ? this.#waiting.length : full));
+    } while (this.#waiting.length > 0);
+    this.#loop = undefined;
+  }
+
+  async #commit(batch: readonly Write[]): Promise<void> {
+    for (let writes = batch, failures = 0; writes.length > 0; ) {
+      try {
+        await this.#transactions.transact(writes.flatMap(({ records }) => records));
+        for (const { done } of writes) done.resolve();
+        return;
+      } catch (error) {
+        const { remedy, refused } = error instanceof BrokerError ? error : { remedy: undefined, refused: [] };
+        if ((remedy === 'retry' || remedy === 'restore') && ++failures < TRIES) {
+          if (failures > 1) await sleep(this.#clock, troubleDelay(failures));
+          continue;
+        }
+        const faulty = new Set(refused);
+        const innocent = writes.filter(({ records }) => !records.some((record) => faulty.has(record)));
+        const spared = new Set(innocent.length < writes.length ? innocent : []);
+        for (const write of writes) if (!spared.has(write)) write.done.reject(error);
+        writes = [...spared];
+      }
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import type { SaslOptions, TlsOptions } from './broker/connection.ts';
+import { type RegistryConnection, resolveConnection, resolveRegistry } from './catalog/connection.ts';
+import type { Catalog } from './catalog/model.ts';
+import { Topology } from './catalog/topology.ts';
+import type { CatalogTypes } from './catalog/types.ts';
+import { systemClock } from './core/clock.ts';
+import { type Logger, stderrLogger } from './core/logger.ts';
+import { Isolation } from './engine/isolation.ts';
+import type { System } from './service/api.ts';
+import { numberOption } from './service/options.ts';
+import { Payloads } from './service/payloads.ts';
+import { randomInstance } from './service/platform.ts';
+import { stopOnSignals } from './service/signals.ts';
+import { SystemHost } from './service/system.ts';
+
+/** What is given here overrides the environment's settings in the catalog. */
+export interface ConnectOptions {
+  /** Default: `MILLRACE_ENV`, else `dev`. */
+  readonly env?: string | undefined;
+  /** `host:port`, or several with commas between them. */
+  readonly bootstrap?: string | undefined;
+  readonly tls?: boolean | TlsOptions | undefined;
+  readonly sasl?: SaslOptions | undefined;
+  readonly registry?: RegistryConnection | undefined;
+  /** Default: JSON lines on standard error, from the level in `MILLRACE_LOG` (`info`). */
+  readonly logger?: Logger | undefined;
+  /**
+   * Milliseconds of silence after which a replica's partitions go to the others; default 8,000. Shorter takes over
+   * sooner after a crash, but a handler that blocks the event loop for that long loses its partitions.
+   */
+  readonly sessionTimeout?: number | undefined;
+  /** Default true: SIGTERM and SIGINT stop the services gracefully. */
+  readonly handleSignals?: boolean | undefined;
+}
+
+/** A crash takes the whole process, so a suspect must run apart from the handlers of every connection in it. */
+const isolation = new Isolation();
+
+/**
+ * Connects to an environment's cluster. It fails within seconds, with the cause, if that cannot be reached.
+ *
+ * @example const system = await connect(catalog, { env: 'dev' });
+ */
+export async function connect<Types extends CatalogTypes>(
+  catalog: Catalog<Types>,
+  options: ConnectOptions = {},
+): Promise<System<Types>> {
+  const { env = process.env.MILLRACE_ENV || 'dev', logger = stderrLogger(), handleSignals = true } = options;
+  const topology = new Topology(catalog, env);
+  const sessionTimeout = numberOption('sessionTimeout', options.sessionTimeout, 8000);
+  const isFramed = [...catalog.messages.values()].some(({ framing }) => framing !== 'bare');
+  const payloads = new Payloads(isFramed ? resolveRegistry(catalog, env, options.registry) : options.registry);
+  const connection = resolveConnection(catalog, env, options);
+  // Loaded only now, so that a unit test on the in-memory broker does not pay for the Kafka client.
+  const { connectKafka } = await import('./kafka/kafka-broker.ts');
+  const clientId = `${catalog.system.name}.metadata.${randomInstance()}`;
+  const broker = await connectKafka({ ...connection, clientId, logger });
+  const system = new SystemHost({
+    ...{ topology, broker, payloads, logger, isolation, sessionTimeout },
+    clock: systemClock,
+    observer: undefined,
+    random: Math.random,
+    isLenient: false,
+  });
+  if (handleSignals) stopOnSignals(system);
+  return system as unknown as System<Types>;
+}

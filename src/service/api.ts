@@ -1,0 +1,177 @@
+import type { Catalog } from '../catalog/model.ts';
+import type { CatalogTypes, ClientTypes, CommandTypes, PayloadTypes, ServiceTypes } from '../catalog/types.ts';
+import type { Logger } from '../core/logger.ts';
+import type {
+  HandlerOptions,
+  PublishOptions,
+  Receipt,
+  RequestOptions,
+  SendOptions,
+  ServiceOptions,
+  StartOptions,
+  StopOptions,
+} from './options.ts';
+
+type Request<Types extends CatalogTypes, Name extends string> = Types['commands'][Name]['request'];
+type Result<Types extends CatalogTypes, Name extends string> = Types['commands'][Name]['result'];
+type Body<Types extends CatalogTypes, Name extends string> = Types['events'][Name];
+
+/** A converter for each older version: required where there are any, optional where the catalog is untyped. */
+type Converters<Option extends string, Older, Functions> = string extends keyof Older
+  ? { readonly [Key in Option]?: Functions }
+  : keyof Older extends never
+    ? { readonly [Key in Option]?: never }
+    : { readonly [Key in Option]: Functions };
+
+type Upgrade<Payload extends PayloadTypes> = Converters<
+  'upgrade',
+  Payload['older'],
+  { readonly [Version in keyof Payload['older']]: (older: Payload['older'][Version]) => Payload['latest'] }
+>;
+
+type Downgrade<Payload extends PayloadTypes> = Converters<
+  'downgrade',
+  Payload['older'],
+  { readonly [Version in keyof Payload['older']]: (latest: Payload['latest']) => Payload['older'][Version] }
+>;
+
+/** An argument that may be left out only if none of its properties is required. */
+type OptionsArgument<Options> = Record<never, never> extends Options ? [options?: Options] : [options: Options];
+
+type CommandOptions<Command extends CommandTypes> = OptionsArgument<
+  HandlerOptions & Upgrade<Command['request']> & Downgrade<Command['result']>
+>;
+
+/** What a handler knows about its message. */
+export interface MessageContext {
+  /** The same on every attempt: pass it to outside services as an idempotency key. */
+  readonly messageId: string;
+  readonly correlationId: string;
+  readonly causationId: string | undefined;
+  /** The client whose topic this is. On a shared topic, the sender that the `client-id` header names. */
+  readonly client: string | undefined;
+  readonly key: string | undefined;
+  /** From 1. */
+  readonly attempt: number;
+  /** The version that it was written in, as `major.revision`. */
+  readonly version: string;
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  /** Aborts when the attempt times out or its partition goes elsewhere. What the handler does next is dropped. */
+  readonly signal: AbortSignal;
+  /** Its lines carry the ids. */
+  readonly log: Logger;
+}
+
+/** Messages that are written together or not at all. They are checked at once, and buffered. */
+export interface Outputs<Types extends CatalogTypes, Own extends ServiceTypes, Extra = unknown> {
+  publish<Name extends Own['publishes']>(
+    name: Name,
+    body: Body<Types, Name>['current'],
+    options?: Pick<PublishOptions, 'client'> & Extra,
+  ): Receipt;
+  send<Name extends Own['sends']>(name: Name, body: Request<Types, Name>['current'], options?: Extra): Receipt;
+}
+
+/** A service's handler can also write. Its outputs commit with the input's progress if it succeeds, else not at all. */
+export interface Context<Types extends CatalogTypes = CatalogTypes, Own extends ServiceTypes = ServiceTypes>
+  extends MessageContext,
+    Outputs<Types, Own> {
+  /** Asks another service and waits. It is sent at once, with a derived id, so a rerun gets the first outcome. */
+  request<Name extends Own['sends']>(
+    name: Name,
+    body: Request<Types, Name>['current'],
+    options?: Pick<RequestOptions, 'timeout' | 'onAccepted'>,
+  ): Promise<Result<Types, Name>['current']>;
+}
+
+/** One replica of a service of the catalog. */
+export interface Service<Types extends CatalogTypes = CatalogTypes, Own extends ServiceTypes = ServiceTypes> {
+  readonly name: string;
+  /**
+   * Handles a command. What the handler returns becomes the caller's result.
+   *
+   * @example geocoder.handle('geocoding.address.process', async ({ text }, ctx) => lookUp(text, ctx.signal));
+   */
+  handle<Name extends Own['handles']>(
+    name: Name,
+    handler: (
+      request: Request<Types, Name>['latest'],
+      ctx: Context<Types, Own>,
+    ) => Result<Types, Name>['latest'] | Promise<Result<Types, Name>['latest']>,
+    ...options: CommandOptions<Types['commands'][Name]>
+  ): this;
+  /** Handles an event. */
+  on<Name extends Own['subscribes']>(
+    name: Name,
+    handler: (event: Body<Types, Name>['latest'], ctx: Context<Types, Own>) => unknown,
+    ...options: OptionsArgument<HandlerOptions & Upgrade<Body<Types, Name>>>
+  ): this;
+  /** Resolves once the service can work. It refuses handlers that differ from the catalog. */
+  start(options?: StartOptions): Promise<void>;
+  /** Finishes and commits running work, and leaves its groups. It may be started again. */
+  stop(options?: StopOptions): Promise<void>;
+  /** Publishes from outside a handler. The service need not be started. */
+  publish<Name extends Own['publishes']>(
+    name: Name,
+    body: Body<Types, Name>['current'],
+    options?: PublishOptions,
+  ): Promise<Receipt>;
+  /** Sends a command from outside a handler. */
+  send<Name extends Own['sends']>(
+    name: Name,
+    body: Request<Types, Name>['current'],
+    options?: SendOptions,
+  ): Promise<Receipt>;
+  /** Sends a command from outside a handler, and waits for its result. */
+  request<Name extends Own['sends']>(
+    name: Name,
+    body: Request<Types, Name>['current'],
+    options?: RequestOptions,
+  ): Promise<Result<Types, Name>['current']>;
+  /** Writes all that `write` publishes and sends in one transaction, after it returns; nothing if it throws. */
+  transaction<Value>(write: (tx: Outputs<Types, Own, SendOptions>) => Value | Promise<Value>): Promise<Value>;
+}
+
+/** Another system, calling this one under its name in the catalog. */
+export interface Client<Types extends CatalogTypes = CatalogTypes, Own extends ClientTypes = ClientTypes> {
+  readonly name: string;
+  /** Resolves once Kafka has the command. */
+  send<Name extends Own['sends']>(
+    name: Name,
+    body: Request<Types, Name>['current'],
+    options?: SendOptions,
+  ): Promise<Receipt>;
+  /**
+   * Resolves with the result. It rejects with a `Failure` only for a `failed` event; a time-out has the code
+   * `request-timeout`. Repeating a `messageId` within the deduplication window returns the first outcome.
+   *
+   * @example const place = await crm.request('geocoding.address.process', { text: 'Lund' }, { timeout: 5_000 });
+   */
+  request<Name extends Own['sends']>(
+    name: Name,
+    body: Request<Types, Name>['current'],
+    options?: RequestOptions,
+  ): Promise<Result<Types, Name>['current']>;
+  /** Subscribes durably to a public event or to this client's outcomes: at least once, retrying in place. */
+  on<Name extends Own['subscribes']>(
+    name: Name,
+    handler: (event: Body<Types, Name>['latest'], ctx: MessageContext) => unknown,
+    ...options: OptionsArgument<HandlerOptions & Upgrade<Body<Types, Name>>>
+  ): this;
+  /** Starts the subscriptions. Sending needs no start. */
+  start(options?: Pick<StartOptions, 'onFatal'>): Promise<void>;
+  stop(options?: StopOptions): Promise<void>;
+}
+
+/** A connection to one environment of a catalog. Asking twice for a service or client gives the same one. */
+export interface System<Types extends CatalogTypes = CatalogTypes> {
+  readonly catalog: Catalog<Types>;
+  readonly env: string;
+  service<Name extends keyof Types['services'] & string>(
+    name: Name,
+    options?: ServiceOptions,
+  ): Service<Types, Types['services'][Name]>;
+  client<Name extends keyof Types['clients'] & string>(name: Name): Client<Types, Types['clients'][Name]>;
+  /** Stops every service and client, and disconnects. */
+  close(options?: StopOptions): Promise<void>;
+}

@@ -1,0 +1,137 @@
+import type { ClientEntry, Command, Event } from '../catalog/model.ts';
+import { MillraceError } from '../core/errors.ts';
+import { groupBy } from '../core/group-by.ts';
+import type { Logger } from '../core/logger.ts';
+import type { Source } from '../engine/source.ts';
+import { Composer, firstStamp, receiptOf } from './composer.ts';
+import type { Host } from './context.ts';
+import { type Handler, type HandlerFunction, Handlers, type UntypedHandlerOptions } from './handlers.ts';
+import { Lifecycle } from './lifecycle.ts';
+import type { Receipt, RequestOptions, SendOptions, StartOptions, StopOptions } from './options.ts';
+import { allowedForClient } from './permissions.ts';
+import { type Platform, randomInstance, requireTopics } from './platform.ts';
+import { closed, Requester } from './requester.ts';
+import { HandlerRoute } from './route.ts';
+import { routerOf } from './sources.ts';
+
+/** The `Client` of api.ts, without its types. */
+export class ClientHost implements Host {
+  readonly name: string;
+  readonly platform: Platform;
+  readonly lifecycle: Lifecycle;
+  readonly logger: Logger;
+  readonly composer: Composer;
+  readonly requester: Requester;
+  /** Its handlers write nothing. */
+  readonly isPrepared = true;
+  readonly #entry: ClientEntry;
+  readonly #handlers: Handlers;
+  #isClosed = false;
+
+  constructor(platform: Platform, entry: ClientEntry) {
+    this.name = entry.name;
+    this.platform = platform;
+    this.lifecycle = new Lifecycle(platform, 'client', entry.name);
+    this.logger = this.lifecycle.logger;
+    this.composer = new Composer(platform, entry.name);
+    const { composer, logger } = this;
+    this.requester = new Requester({ platform, composer, logger, caller: entry.name, scope: 'public' });
+    this.#entry = entry;
+    this.#handlers = new Handlers(platform.topology.catalog);
+  }
+
+  get isBusy(): boolean {
+    return this.lifecycle.engine?.isBusy ?? false;
+  }
+
+  async send(name: string, body: unknown, options?: SendOptions): Promise<Receipt> {
+    const stamp = firstStamp(options);
+    await this.requester.send(this.#command(name), body, stamp);
+    return receiptOf(stamp);
+  }
+
+  async request(name: string, body: unknown, options?: RequestOptions): Promise<unknown> {
+    return this.requester.request(this.#command(name), body, firstStamp(options), options);
+  }
+
+  on(name: string, handler: HandlerFunction, options?: UntypedHandlerOptions): this {
+    const event = allowedForClient(this.platform.topology.catalog, this.#entry, 'subscribes', name);
+    this.lifecycle.requireStopped(`add a handler for ${name}`);
+    this.#handlers.add(event, handler, options);
+    return this;
+  }
+
+  async start({ onFatal }: Pick<StartOptions, 'onFatal'> = {}): Promise<void> {
+    const { topology, sessionTimeout } = this.platform;
+    if (this.#isClosed) throw closed();
+    this.#handlers.requireConverters();
+    await this.lifecycle.start(async ({ engine, stopping, fail }) => {
+      const groups = [...groupBy(this.#handlers.all(), ({ message }) => message.domain)].map(([domain, handlers]) => ({
+        group: topology.clientGroup(this.name, domain),
+        clientId: `${this.name}.${domain}.${randomInstance()}`,
+        sources: this.#sourcesOf(handlers),
+        transactions: undefined,
+        sessionTimeout,
+        fail,
+      }));
+      const topics = groups.flatMap(({ sources }) => sources.map(({ topic }) => topic));
+      await requireTopics(this.platform, `The client ${this.name}`, topics);
+      if (!stopping.aborted) await engine.start(groups);
+    }, onFatal);
+  }
+
+  stop(options?: StopOptions): Promise<void> {
+    return this.lifecycle.stop(options);
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.requester.close();
+  }
+
+  async prepare(): Promise<void> {}
+
+  commandToSend(): Command {
+    throw writesNothing();
+  }
+
+  eventToPublish(): Event {
+    throw writesNothing();
+  }
+
+  #command(name: string): Command {
+    return allowedForClient(this.platform.topology.catalog, this.#entry, 'sends', name);
+  }
+
+  #sourcesOf(handlers: readonly Handler[]): Source[] {
+    const { topology } = this.platform;
+    const inputs = handlers.flatMap((handler) => {
+      const { message } = handler;
+      const route = new HandlerRoute(this, handler, message.retry);
+      const topics = topology.topicsOf(message.name, { scope: 'public', client: this.name });
+      return topics.map((topic) => ({ topic, route, message }));
+    });
+    return [...groupBy(inputs, ({ topic }) => topic)].map(([topic, sharing]) => {
+      const routes = sharing.map(({ route }) => route);
+      const routeOf = routerOf(topology.catalog, topic, routes);
+      return {
+        topic: topic.name,
+        bundle: topic.name,
+        client: topic.client,
+        retryTopic: undefined,
+        deadLetterTopic: undefined,
+        from: 'earliest',
+        dedupWindow: Math.max(...sharing.map(({ message }) => message.dedupWindow)),
+        meter: undefined,
+        // A common topic holds every client's outcomes.
+        route: (envelope) => ((envelope.replyToClient ?? this.name) === this.name ? routeOf(envelope) : undefined),
+      };
+    });
+  }
+}
+
+function writesNothing(): MillraceError {
+  return new MillraceError('not-allowed', "A client's handler has no transaction to write in.", {
+    next: 'Call client.send() or client.request(), with a messageId made from ctx.messageId so that a rerun is harmless.',
+  });
+}

@@ -1,0 +1,136 @@
+import { randomUUID } from 'node:crypto';
+import type { OutputRecord } from '../broker/records.ts';
+import { CONFIGURATION_UPDATED } from '../catalog/built-in.ts';
+import { messageNamed } from '../catalog/lookup.ts';
+import type { Command, Event, Message, Scope } from '../catalog/model.ts';
+import type { Bytes, Header } from '../core/bytes.ts';
+import { type ControlChange, controlRecords } from '../envelope/control.ts';
+import { formatTime } from '../envelope/envelope.ts';
+import { HEADER } from '../envelope/headers.ts';
+import { idOption, type Receipt, type SendOptions } from './options.ts';
+import type { Platform } from './platform.ts';
+
+/** A message's place in its chain. */
+export interface Stamp extends Receipt {
+  readonly causationId: string | undefined;
+  readonly traceparent: string | undefined;
+  readonly tracestate: string | undefined;
+}
+
+/** Whom an outcome answers. */
+export interface Caller {
+  readonly command: Command;
+  readonly scope: Scope;
+  readonly client: string | undefined;
+  readonly key: Bytes | null;
+}
+
+/** For a message that nothing caused. */
+export function firstStamp(options: SendOptions | undefined): Stamp {
+  const messageId = idOption('messageId', options?.messageId) ?? randomUUID();
+  const correlationId = idOption('correlationId', options?.correlationId) ?? messageId;
+  return { messageId, correlationId, causationId: undefined, traceparent: undefined, tracestate: undefined };
+}
+
+export function receiptOf({ messageId, correlationId }: Receipt): Receipt {
+  return { messageId, correlationId };
+}
+
+/** Turns one sender's messages into records: topic, key, checked payload and headers. */
+export class Composer {
+  readonly #platform: Platform;
+  readonly #sender: string;
+
+  constructor(platform: Platform, sender: string) {
+    this.#platform = platform;
+    this.#sender = sender;
+  }
+
+  /** Must be awaited before these messages are composed. Undefined unless a schema registry has to be asked. */
+  prepare(
+    messages: readonly Message[],
+    only?: { scope: Scope; client: string | undefined },
+  ): Promise<unknown> | undefined {
+    const { topology, payloads } = this.#platform;
+    const waits = messages
+      .filter(({ framing }) => framing !== 'bare')
+      .flatMap((message) => {
+        const { versions, current } = message.payload;
+        const majors = message.intent === 'events' && message.outcome ? versions.map(({ major }) => major) : [current];
+        return majors.flatMap((major) =>
+          topology
+            .topicsOf(message.name, { ...only, major })
+            .flatMap(({ name }) => payloads.of(message, major).ready(name) ?? []),
+        );
+      });
+    return waits.length > 0 ? Promise.all(waits) : undefined;
+  }
+
+  /** A client sends on the public topic, a service on the internal one. */
+  command(command: Command, body: unknown, stamp: Stamp, scope: Scope): OutputRecord {
+    const { topology } = this.#platform;
+    const topic = topology.topicOf(command.name, { scope, client: this.#sender });
+    const record = this.#record(command, command.payload.current, topic, body, stamp);
+    const result = messageNamed(topology.catalog, command.outcomes.result);
+    record.headers.push([HEADER.acceptVersion, String(result.payload.current)]);
+    return record;
+  }
+
+  /** One record for each of its scopes. */
+  event(event: Event, body: unknown, stamp: Stamp, client: string | undefined): OutputRecord[] {
+    const topics = event.scopes.map((scope) => this.#platform.topology.topicOf(event.name, { scope, client }));
+    const record = this.#record(event, event.payload.current, topics[0] as string, body, stamp);
+    if (event.name === CONFIGURATION_UPDATED) return this.#bySetting(event, record, body);
+    return topics.map((topic) => (topic === record.topic ? record : { ...record, topic }));
+  }
+
+  outcome(event: Event, major: number, body: unknown, stamp: Stamp, caller: Caller): OutputRecord[] {
+    const { command, scope, client, key } = caller;
+    const topic = this.#platform.topology.topicOf(event.name, { scope, client, major });
+    const record = this.#record(event, major, topic, body, stamp);
+    record.key = key;
+    record.headers.push([HEADER.eventType, event.action], [HEADER.command, command.name]);
+    if (client !== undefined) record.headers.push([HEADER.replyToClient, client]);
+    return event.name === CONFIGURATION_UPDATED ? this.#bySetting(event, record, body) : [record];
+  }
+
+  #record(message: Message, major: number, topic: string, body: unknown, stamp: Stamp): Draft {
+    const format = this.#platform.payloads.of(message, major);
+    const value = format.encode(body);
+    const headers: Header[] = [
+      [HEADER.messageId, stamp.messageId],
+      [HEADER.correlationId, stamp.correlationId],
+      [HEADER.createdAt, formatTime(this.#platform.clock.now())],
+      [HEADER.clientId, this.#sender],
+      [HEADER.contentType, format.contentType],
+      [HEADER.version, format.version],
+    ];
+    if (stamp.causationId !== undefined) headers.push([HEADER.causationId, stamp.causationId]);
+    if (stamp.traceparent !== undefined) headers.push([HEADER.traceparent, stamp.traceparent]);
+    if (stamp.tracestate !== undefined) headers.push([HEADER.tracestate, stamp.tracestate]);
+    return { topic, key: keyOf(message, body) ?? stamp.messageId, value, headers };
+  }
+
+  #bySetting(event: Event, whole: OutputRecord, change: unknown): OutputRecord[] {
+    const format = this.#platform.payloads.of(event, 1);
+    return controlRecords(change as ControlChange).map(({ key, body }) => ({
+      ...whole,
+      key,
+      value: format.encode(body),
+    }));
+  }
+}
+
+interface Draft extends OutputRecord {
+  key: Bytes | null;
+  readonly headers: Header[];
+}
+
+/** Undefined also where the schema lets the field be absent and it is. */
+function keyOf({ key }: Message, body: unknown): Bytes | undefined {
+  const value = key === undefined ? undefined : (body as Record<string, unknown> | null)?.[key];
+  if (value === undefined || value === null) return undefined;
+  if (typeof value === 'string' || Buffer.isBuffer(value)) return value;
+  if (value instanceof Date) return value.toISOString();
+  return typeof value === 'object' ? JSON.stringify(value) : String(value);
+}

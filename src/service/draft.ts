@@ -1,0 +1,71 @@
+import { BrokerError } from '../broker/errors.ts';
+import type { OutputRecord } from '../broker/records.ts';
+import { MillraceError } from '../core/errors.ts';
+import type { Writer } from '../engine/writer.ts';
+import { firstStamp, receiptOf, type Stamp } from './composer.ts';
+import type { Host } from './context.ts';
+import type { PublishOptions, Receipt, SendOptions } from './options.ts';
+
+/** A write from outside a handler may or may not have been committed. Repeating it with the same ids is safe. */
+export class OutcomeUnknown extends MillraceError {
+  override readonly name: string = 'OutcomeUnknown';
+  readonly messageIds: readonly string[];
+
+  constructor(messageIds: readonly string[], cause: unknown) {
+    const shown = `${messageIds.slice(0, 5).join(', ')}${messageIds.length > 5 ? ', …' : ''}`;
+    super('outcome-unknown', `The cluster did not say whether it committed ${shown}.`, {
+      next: 'Write them again with the same `messageId` options: receivers drop the duplicates.',
+      cause,
+    });
+    this.messageIds = messageIds;
+  }
+}
+
+/** Messages from outside a handler that are to be written together. The host must be prepared. */
+export class Draft {
+  readonly #host: Host;
+  readonly #records: OutputRecord[] = [];
+  readonly #messageIds: string[] = [];
+  #isSealed = false;
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  readonly publish = (name: string, body: unknown, options?: PublishOptions): Receipt => {
+    const stamp = firstStamp(options);
+    return this.#add(stamp, this.#host.composer.event(this.#host.eventToPublish(name), body, stamp, options?.client));
+  };
+
+  readonly send = (name: string, body: unknown, options?: SendOptions): Receipt => {
+    const stamp = firstStamp(options);
+    return this.#add(stamp, [this.#host.composer.command(this.#host.commandToSend(name), body, stamp, 'internal')]);
+  };
+
+  /** Ends the writing, and gives what was written. */
+  seal(): readonly OutputRecord[] {
+    this.#isSealed = true;
+    return this.#records;
+  }
+
+  async commit(writer: Writer): Promise<void> {
+    try {
+      if (this.seal().length > 0) await writer.write(this.#records);
+    } catch (error) {
+      const isUnknown = error instanceof BrokerError && error.remedy === 'unknown-outcome';
+      throw isUnknown ? new OutcomeUnknown(this.#messageIds, error) : error;
+    }
+  }
+
+  #add(stamp: Stamp, records: readonly OutputRecord[]): Receipt {
+    if (this.#isSealed) {
+      const next = 'Await all that its function starts.';
+      throw new MillraceError('transaction-ended', 'This transaction has ended, so the message was not written.', {
+        next,
+      });
+    }
+    this.#records.push(...records);
+    this.#messageIds.push(stamp.messageId);
+    return receiptOf(stamp);
+  }
+}

@@ -1,0 +1,88 @@
+import { MillraceError, messageOf } from '../core/errors.ts';
+import { type Logger, withFields } from '../core/logger.ts';
+import { Engine } from '../engine/engine.ts';
+import { numberOption, type StartOptions, type StopOptions } from './options.ts';
+import { type Platform, randomInstance } from './platform.ts';
+
+/** One run, as its start-up sees it. */
+export interface Run {
+  readonly engine: Engine;
+  /** Aborts when the run is told to stop. Start-up must then add nothing more. */
+  readonly stopping: AbortSignal;
+  /** Registers a clean-up. They run after the engine has stopped, in reverse. */
+  defer(cleanUp: () => unknown): void;
+  fail(error: unknown): void;
+}
+
+/** Starting and stopping a service or client, in any order and as often as its owner likes. */
+export class Lifecycle {
+  readonly logger: Logger;
+  readonly #platform: Platform;
+  readonly #name: string;
+  #current: { readonly engine: Engine; isReady: boolean; stop(grace: number): Promise<void> } | undefined;
+
+  constructor(platform: Platform, kind: 'service' | 'client', name: string) {
+    this.logger = withFields(platform.logger, { [kind]: name });
+    this.#platform = platform;
+    this.#name = name;
+  }
+
+  /** Set from `start` until `stop` has finished. */
+  get engine(): Engine | undefined {
+    return this.#current?.engine;
+  }
+
+  get isReady(): boolean {
+    return this.#current?.isReady ?? false;
+  }
+
+  requireStopped(what: string): void {
+    if (!this.#current) return;
+    throw new MillraceError('already-started', `${this.#name} is running, so it is too late to ${what}.`, {
+      next: 'Register every handler first, then call start() once.',
+    });
+  }
+
+  async start(startUp: (run: Run) => Promise<void>, onFatal: StartOptions['onFatal'] = crash): Promise<void> {
+    this.requireStopped('start it');
+    const clientId = `${this.#name}.reader.${randomInstance()}`;
+    const engine = new Engine({ ...this.#platform, logger: this.logger, clientId });
+    const stopping = new AbortController();
+    const cleanUps: (() => unknown)[] = [];
+    let stopped: Promise<void> | undefined;
+    const windDown = async (grace: number): Promise<void> => {
+      current.isReady = false;
+      stopping.abort();
+      await engine.stop(grace);
+      for (const cleanUp of cleanUps.toReversed()) await cleanUp();
+      this.#current = undefined;
+    };
+    const current = { engine, isReady: false, stop: (grace: number) => (stopped ??= windDown(grace)) };
+    this.#current = current;
+    const fail = (error: unknown): void => {
+      if (stopping.signal.aborted) return;
+      this.logger.error({ code: (error as MillraceError).code }, `${this.#name} stops: ${messageOf(error)}`);
+      void current.stop(0).then(() => onFatal(error as Error));
+    };
+    const defer = (cleanUp: () => unknown): void => {
+      if (stopping.signal.aborted) void cleanUp();
+      else cleanUps.push(cleanUp);
+    };
+    try {
+      await startUp({ engine, stopping: stopping.signal, defer, fail });
+      current.isReady = !stopping.signal.aborted;
+    } catch (error) {
+      if (stopping.signal.aborted) return;
+      await current.stop(0);
+      throw error;
+    }
+  }
+
+  async stop(options?: StopOptions): Promise<void> {
+    await this.#current?.stop(numberOption('timeout', options?.timeout, 20_000, 0));
+  }
+}
+
+function crash(error: Error): never {
+  throw error;
+}

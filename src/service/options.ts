@@ -1,0 +1,82 @@
+import { inspect } from 'node:util';
+import { MillraceError } from '../core/errors.ts';
+
+/** The ids of a message that was written, or will be. */
+export interface Receipt {
+  readonly messageId: string;
+  readonly correlationId: string;
+}
+
+export interface SendOptions {
+  /** Makes repeating the call safe: within the deduplication window, one id is one message. Default: a random UUID. */
+  readonly messageId?: string | undefined;
+  /** Joins an existing chain. Default: the message id. */
+  readonly correlationId?: string | undefined;
+}
+
+export interface PublishOptions extends SendOptions {
+  /** Whom an event of a constrained domain is for. In a handler, the default is the client of the input. */
+  readonly client?: string | undefined;
+}
+
+export interface RequestOptions extends SendOptions {
+  /** Milliseconds to wait for the outcome; default 30,000. The command is not withdrawn when they run out. */
+  readonly timeout?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+  /** Called when a command that the catalog marks `accepted` starts to be worked on. */
+  readonly onAccepted?: (() => void) | undefined;
+}
+
+export interface HandlerOptions {
+  /** Messages that this replica handles at once; default 64. Those with the same key still run one by one. */
+  readonly concurrency?: number | undefined;
+  /** Milliseconds for one attempt; default 300,000. Then `ctx.signal` aborts, and the attempt has failed. */
+  readonly timeout?: number | undefined;
+  /** What becomes of a major version that this catalog does not know. Default `dead-letter`. */
+  readonly unknownVersion?: 'dead-letter' | 'skip' | undefined;
+}
+
+export interface ServiceOptions {
+  /** This replica's number, from 0, where the catalog declares `instances`. Default: `MILLRACE_INSTANCE`. */
+  readonly instance?: number | undefined;
+}
+
+export interface StartOptions {
+  /** Of the per-client topics, serve only these clients'. Shared and internal topics are served by every replica. */
+  readonly clients?: readonly string[] | undefined;
+  /** Leave these clients to other replicas. */
+  readonly exceptClients?: readonly string[] | undefined;
+  /**
+   * Called, after it has stopped, if the service meets what no retry can mend, such as another process with its
+   * instance number. By default the error is thrown, unhandled, so that the process ends and its supervisor notices.
+   */
+  readonly onFatal?: ((error: Error) => void) | undefined;
+}
+
+export interface StopOptions {
+  /**
+   * Milliseconds that running handlers get to finish; default 20,000, to fit in Kubernetes' 30 s. Those that take
+   * longer are cancelled, and run again on the next replica.
+   */
+  readonly timeout?: number | undefined;
+}
+
+/** An option that must be a number from `least` up, or its default. */
+export function numberOption(name: string, value: number | undefined, otherwise: number, least = 1): number {
+  if (value === undefined) return otherwise;
+  if (typeof value === 'number' && value >= least) return value;
+  throw new MillraceError('invalid-option', `The option "${name}" is ${inspect(value)}.`, {
+    next: `Give a number, ${least} or more${/timeout/i.test(name) ? ', of milliseconds' : ''}.`,
+  });
+}
+
+const LONGEST_ID = 1024;
+
+export function idOption(name: string, value: string | undefined): string | undefined {
+  if (value === undefined) return undefined;
+  // Lone surrogates all turn into one character on the wire, which would make different ids equal.
+  if (typeof value === 'string' && value !== '' && value.length <= LONGEST_ID && !/\p{Cs}/u.test(value)) return value;
+  throw new MillraceError('invalid-option', `The option "${name}" is not an id.`, {
+    next: `Give text of 1 to ${LONGEST_ID} characters, or leave it out.`,
+  });
+}

@@ -1,0 +1,50 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import type { Broker } from '../broker/broker.ts';
+import type { Compression } from '../broker/records.ts';
+import type { Topology } from '../catalog/topology.ts';
+import type { Clock } from '../core/clock.ts';
+import { MillraceError } from '../core/errors.ts';
+import type { Logger } from '../core/logger.ts';
+import type { Isolation } from '../engine/isolation.ts';
+import type { Observer } from '../engine/observer.ts';
+import type { Payloads } from './payloads.ts';
+
+/** What every service and client of one connection stands on. */
+export interface Platform {
+  readonly topology: Topology;
+  readonly broker: Broker;
+  readonly payloads: Payloads;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly isolation: Isolation;
+  readonly observer: Observer | undefined;
+  readonly random: () => number;
+  readonly sessionTimeout: number;
+  /** In unit tests, a service may start with only some of its handlers, and with no instance number. */
+  readonly isLenient: boolean;
+}
+
+export function compressionOf(topology: Topology): (topic: string) => Compression {
+  return (topic) => topology.topic(topic)?.codec ?? 'zstd';
+}
+
+export function randomInstance(): string {
+  return `${hostname().replaceAll(/[^\w-]/g, '-')}-${randomBytes(4).toString('hex')}`;
+}
+
+/** One message for all that are missing, before anything is read or written. */
+export async function requireTopics(
+  { broker, topology }: Platform,
+  user: string,
+  topics: Iterable<string>,
+): Promise<void> {
+  const wanted = [...new Set(topics)];
+  const present = await broker.partitionCounts(wanted);
+  const missing = wanted.filter((topic) => !present.has(topic));
+  if (missing.length === 0) return;
+  const more = missing.length > 1 ? `, and ${missing.length - 1} more that are missing too` : '';
+  throw new MillraceError('topic-missing', `${user} needs the topic ${missing[0]}, which does not exist${more}.`, {
+    next: `Run \`millrace apply --env ${topology.environment.name}\` to create the catalog's topics.`,
+  });
+}

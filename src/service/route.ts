@@ -1,0 +1,109 @@
+import type { OutputRecord } from '../broker/records.ts';
+import { messageNamed } from '../catalog/lookup.ts';
+import type { Command, Event, RetryPolicy } from '../catalog/model.ts';
+import type { Topic } from '../catalog/topic.ts';
+import type { Attempt } from '../engine/attempt.ts';
+import type { FailureBody, Route } from '../engine/source.ts';
+import type { Task } from '../engine/task.ts';
+import { InvalidInput } from '../engine/verdict.ts';
+import { HandlerContext, type Host, stampAfter } from './context.ts';
+import type { Handler } from './handlers.ts';
+import { readPayload, unknownVersion, versionIn, writtenVersion } from './reading.ts';
+
+type Outputs = readonly OutputRecord[] | Promise<readonly OutputRecord[]>;
+
+/** Joins a handler to the engine: it decodes the record, calls the handler, and composes the outcome. */
+export class HandlerRoute implements Route {
+  readonly name: string;
+  readonly retry: RetryPolicy;
+  readonly concurrency: number;
+  readonly timeout: number;
+  readonly acknowledges: boolean;
+  readonly failed: Route['failed'];
+  readonly host: Host;
+  readonly #handler: Handler;
+  readonly #command: Command | undefined;
+
+  constructor(host: Host, handler: Handler, retry: RetryPolicy) {
+    const { message } = handler;
+    const command = message.intent === 'commands' ? message : undefined;
+    this.name = message.name;
+    this.retry = retry;
+    this.concurrency = handler.concurrency;
+    this.timeout = handler.timeout;
+    this.acknowledges = command?.outcomes.accepted !== undefined;
+    this.failed = command && ((task: Task, body: FailureBody) => this.#outcome(task, command.outcomes.failed, 1, body));
+    this.host = host;
+    this.#handler = handler;
+    this.#command = command;
+  }
+
+  // Each step goes straight on to the next unless it really has to wait: most messages then cost no promise but the
+  // handler's own.
+  run(attempt: Attempt): Outputs {
+    const { task } = attempt;
+    const { message, skipsUnknownVersions } = this.#handler;
+    const topic = this.#topicOf(task);
+    const version = writtenVersion(message, topic, task.envelope);
+    if (!version && skipsUnknownVersions) return [];
+    if (!version) throw unknownVersion(message, topic, task.envelope.version);
+    const context = new HandlerContext(this, attempt, version, this.#resultMajor(task));
+    const payload = readPayload(this.host.platform.payloads, message, version, task);
+    const isReady = !(payload instanceof Promise) && this.host.isPrepared && !task.owesAcknowledgement;
+    return isReady ? this.#call(payload, context) : this.#callWhenReady(payload, context);
+  }
+
+  /** The command's result as records. An event has none. */
+  resultOf({ run: attempt, resultMajor }: HandlerContext, returned: unknown): OutputRecord[] {
+    if (!this.#command) return [];
+    const result = returned === undefined ? {} : returned;
+    const downgrade = this.#handler.downgrade.get(resultMajor);
+    const body = downgrade ? downgrade(result) : result;
+    return this.#outcome(attempt.task, this.#command.outcomes.result, resultMajor, body);
+  }
+
+  async #callWhenReady(pending: unknown, context: HandlerContext): Promise<readonly OutputRecord[]> {
+    const attempt = context.run;
+    const payload = await pending;
+    await this.host.prepare();
+    const accepted = attempt.task.owesAcknowledgement ? this.#command?.outcomes.accepted : undefined;
+    if (accepted) await attempt.acknowledge(this.#outcome(attempt.task, accepted, 1, {}));
+    return attempt.isOver ? [] : this.#call(payload, context);
+  }
+
+  #call(payload: unknown, context: HandlerContext): Outputs {
+    const upgrade = this.#handler.upgrade.get(context.written.major);
+    const { run } = this.#handler;
+    const returned = run((upgrade ? upgrade(payload) : payload) as never, context);
+    if (typeof (returned as PromiseLike<unknown> | undefined)?.then !== 'function') return context.seal(returned);
+    return Promise.resolve(returned).then((value) => context.seal(value));
+  }
+
+  /** The highest version of the result that the caller reads. */
+  #resultMajor({ envelope }: Task): number {
+    if (!this.#command) return 1;
+    const { versions, current } = messageNamed(
+      this.host.platform.topology.catalog,
+      this.#command.outcomes.result,
+    ).payload;
+    if (envelope.acceptVersion === undefined) return current;
+    const accepted = versionIn(envelope.acceptVersion)?.major ?? 0;
+    const chosen = versions.findLast(({ major }) => major <= accepted);
+    if (chosen) return chosen.major;
+    const offered = versions.map(({ major }) => major).join(' or ');
+    const problem = `The accept-version header allows no version of the result. ${this.name} answers in ${offered}.`;
+    throw new InvalidInput('unsupported-version', problem);
+  }
+
+  #outcome(task: Task, name: string, major: number, body: unknown): OutputRecord[] {
+    const { composer, platform } = this.host;
+    const stamp = stampAfter(task, name, 0);
+    const { scope } = this.#topicOf(task);
+    const caller = { command: this.#command as Command, scope, client: task.client, key: task.record.key };
+    return composer.outcome(messageNamed(platform.topology.catalog, name) as Event, major, body, stamp, caller);
+  }
+
+  #topicOf(task: Task): Topic {
+    return this.host.platform.topology.topic(task.partition.source.topic) as Topic;
+  }
+}

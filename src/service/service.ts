@@ -1,0 +1,220 @@
+import { CONFIGURATION_UPDATE } from '../catalog/built-in.ts';
+import { messageNamed } from '../catalog/lookup.ts';
+import type { Command, Event, Message, ServiceEntry } from '../catalog/model.ts';
+import type { Input, Subscription } from '../catalog/topology.ts';
+import { MillraceError } from '../core/errors.ts';
+import type { Logger } from '../core/logger.ts';
+import { Controls, followControls } from '../engine/controls.ts';
+import { Transactions } from '../engine/transactions.ts';
+import { Writer } from '../engine/writer.ts';
+import { Composer, firstStamp } from './composer.ts';
+import { updateConfiguration } from './configuration.ts';
+import type { Host } from './context.ts';
+import { Draft } from './draft.ts';
+import { type Handler, type HandlerFunction, Handlers, type UntypedHandlerOptions } from './handlers.ts';
+import { instanceOf } from './instance.ts';
+import { Lifecycle, type Run } from './lifecycle.ts';
+import type {
+  PublishOptions,
+  Receipt,
+  RequestOptions,
+  SendOptions,
+  ServiceOptions,
+  StartOptions,
+  StopOptions,
+} from './options.ts';
+import { allowedForService } from './permissions.ts';
+import { compressionOf, type Platform, requireTopics } from './platform.ts';
+import { closed, Requester } from './requester.ts';
+import { HandlerRoute } from './route.ts';
+import { isMetered, narrow, Sources, topicsUsed } from './sources.ts';
+
+/** The `Service` of api.ts, without its types, and with what extensions such as the outbox need of it. */
+export class ServiceHost implements Host {
+  readonly name: string;
+  readonly entry: ServiceEntry;
+  readonly platform: Platform;
+  readonly lifecycle: Lifecycle;
+  readonly logger: Logger;
+  readonly composer: Composer;
+  readonly requester: Requester;
+  /** Started with each run, before its groups. One registers its own end with `run.defer`. */
+  readonly companions: ((run: Run) => Promise<void>)[] = [];
+  isPrepared: boolean;
+  readonly #options: ServiceOptions;
+  readonly #handlers: Handlers;
+  readonly #controls = new Controls();
+  /** All that it may write, outcomes included. */
+  readonly #outputs: readonly Message[];
+  #instance: string | undefined;
+  #writer: Writer | undefined;
+  #isClosed = false;
+
+  constructor(platform: Platform, entry: ServiceEntry, options: ServiceOptions = {}) {
+    const { catalog } = platform.topology;
+    this.name = entry.name;
+    this.entry = entry;
+    this.platform = platform;
+    this.lifecycle = new Lifecycle(platform, 'service', entry.name);
+    this.logger = this.lifecycle.logger;
+    this.composer = new Composer(platform, entry.name);
+    const { composer, logger } = this;
+    this.requester = new Requester({ platform, composer, logger, caller: entry.name, scope: 'internal' });
+    this.#options = options;
+    this.#handlers = new Handlers(catalog);
+    const outcomes = entry.handles.flatMap(({ name }) =>
+      Object.values((messageNamed(catalog, name) as Command).outcomes),
+    );
+    this.#outputs = [...entry.sends, ...entry.publishes, ...outcomes].flatMap((name) =>
+      name === undefined ? [] : messageNamed(catalog, name),
+    );
+    this.isPrepared = this.#outputs.every(({ framing }) => framing === 'bare');
+    if (entry.handles.some(({ name }) => name === CONFIGURATION_UPDATE)) {
+      this.handle(CONFIGURATION_UPDATE, updateConfiguration(catalog, this.#controls), { concurrency: 1 });
+    }
+  }
+
+  get isBusy(): boolean {
+    return (this.lifecycle.engine?.isBusy ?? false) || (this.#writer?.isBusy ?? false);
+  }
+
+  handle(name: string, handler: HandlerFunction, options?: UntypedHandlerOptions): this {
+    return this.#register('handles', name, handler, options);
+  }
+
+  on(name: string, handler: HandlerFunction, options?: UntypedHandlerOptions): this {
+    return this.#register('subscribes', name, handler, options);
+  }
+
+  async start(options: StartOptions = {}): Promise<void> {
+    if (this.#isClosed) throw closed();
+    this.#requireHandlers();
+    this.#handlers.requireConverters();
+    const isHandled = (name: string): boolean => this.#handlers.get(name) !== undefined;
+    const subscriptions = narrow(this.platform.topology, this.name, options, isHandled);
+    await this.lifecycle.start((run) => this.#startUp(run, subscriptions), options.onFatal);
+  }
+
+  stop(options?: StopOptions): Promise<void> {
+    return this.lifecycle.stop(options);
+  }
+
+  publish(name: string, body: unknown, options?: PublishOptions): Promise<Receipt> {
+    return this.transaction((draft) => draft.publish(name, body, options));
+  }
+
+  send(name: string, body: unknown, options?: SendOptions): Promise<Receipt> {
+    return this.transaction((draft) => draft.send(name, body, options));
+  }
+
+  async request(name: string, body: unknown, options?: RequestOptions): Promise<unknown> {
+    return this.requester.request(this.commandToSend(name), body, firstStamp(options), options);
+  }
+
+  async transaction<Value>(write: (draft: Draft) => Value | Promise<Value>): Promise<Value> {
+    if (!this.isPrepared) await this.prepare();
+    const draft = new Draft(this);
+    try {
+      const value = await write(draft);
+      if (this.#isClosed) throw closed();
+      this.#writer ??= new Writer(this.transactionsFor('writer'), this.platform.clock);
+      await draft.commit(this.#writer);
+      return value;
+    } finally {
+      draft.seal();
+    }
+  }
+
+  async prepare(): Promise<void> {
+    if (!this.isPrepared) await this.composer.prepare(this.#outputs);
+    this.isPrepared = true;
+  }
+
+  commandToSend(name: string): Command {
+    return allowedForService(this.platform.topology.catalog, this.entry, 'sends', name);
+  }
+
+  eventToPublish(name: string): Event {
+    return allowedForService(this.platform.topology.catalog, this.entry, 'publishes', name);
+  }
+
+  transactionsFor(purpose: string): Transactions {
+    const { broker, clock, topology } = this.platform;
+    this.#instance ??= instanceOf(this.platform, this.entry, this.#options.instance);
+    return new Transactions({
+      broker,
+      clock,
+      clientId: `${this.name}.${purpose}.transactions.${this.#instance}`,
+      compression: compressionOf(topology),
+      transactionalId: topology.transactionalId(this.name, purpose, this.#instance),
+      isFixedId: this.entry.instances !== undefined,
+    });
+  }
+
+  /** After `stop`, and after every other service's, whose handlers may still be waiting for this one's answers. */
+  async close(): Promise<void> {
+    // A write that was begun in this turn of the event loop is still made.
+    await new Promise(setImmediate);
+    this.#isClosed = true;
+    await Promise.all([this.#writer?.close(), this.requester.close()]);
+  }
+
+  #register(role: 'handles' | 'subscribes', name: string, run: HandlerFunction, options?: UntypedHandlerOptions): this {
+    const message = allowedForService(this.platform.topology.catalog, this.entry, role, name);
+    this.lifecycle.requireStopped(`add a handler for ${name}`);
+    this.#handlers.add(message, run, options);
+    return this;
+  }
+
+  #requireHandlers(): void {
+    const { name, handles, subscribes, external } = this.entry;
+    if (external) {
+      const next = `Remove "external" from services.${name}.`;
+      throw new MillraceError('not-allowed', `The catalog says that millrace does not run the service ${name}.`, {
+        next,
+      });
+    }
+    const calls = [...handles.map((one) => ['handle', one.name]), ...subscribes.map((one) => ['on', one.name])];
+    const lacking = calls.filter(([, message]) => !this.#handlers.get(message as string));
+    if (lacking.length === 0 || this.platform.isLenient) return;
+    throw new MillraceError('handler-missing', `The service ${name} lacks handlers that its catalog entry promises.`, {
+      next: `Call ${lacking.map(([call, message]) => `${call}('${message}', …)`).join(' and ')} before start(), or change services.${name}.`,
+    });
+  }
+
+  async #startUp(run: Run, subscriptions: readonly Subscription[]): Promise<void> {
+    const { topology, sessionTimeout } = this.platform;
+    const sources = new Sources(topology, this.#controls);
+    const routes = new Map<string, HandlerRoute>();
+    const routeOf = ({ message: { name }, consumption }: Input): HandlerRoute => {
+      const route = routes.get(name) ?? new HandlerRoute(this, this.#handlers.get(name) as Handler, consumption.retry);
+      routes.set(name, route);
+      return route;
+    };
+    const groups = subscriptions.map((subscription) => ({
+      group: subscription.group,
+      sources: sources.of(subscription, routeOf),
+      transactions: this.transactionsFor(subscription.purpose),
+      clientId: `${this.name}.${subscription.purpose}.${this.#instance}`,
+      sessionTimeout,
+      fail: run.fail,
+    }));
+    const inputs = subscriptions.flatMap((subscription) => subscription.inputs);
+    const needsControls = inputs.some((input) => isMetered(input) || input.message.name === CONFIGURATION_UPDATE);
+    const topics = [
+      ...topicsUsed(topology, this.entry, inputs),
+      ...(needsControls ? [topology.configurationTopic] : []),
+    ];
+    await requireTopics(this.platform, `The service ${this.name}`, topics);
+    if (needsControls && !run.stopping.aborted) await this.#followControls(run);
+    for (const companion of this.companions) if (!run.stopping.aborted) await companion(run);
+    if (!run.stopping.aborted) await run.engine.start(groups);
+  }
+
+  async #followControls({ engine, defer }: Run): Promise<void> {
+    const topic = this.platform.topology.configurationTopic;
+    const feed = await followControls(this.#controls, engine.runtime, topic, () => engine.limitsChanged());
+    defer(() => feed.close());
+    await feed.caughtUp;
+  }
+}

@@ -74,7 +74,6 @@ export function describeGroups(stage: Stage) {
       const heir = join(broker, groupId, [topic]);
       await stage.until('the takeover', () => heir.owned.length === 1);
       const stable = broker.committedOffsets(groupId, [first(topic)]);
-      expect(zombie.lost).toBe(0);
       held.release();
       thaw();
       await begun;

@@ -1,0 +1,38 @@
+// One replica of both services. It is plain JavaScript, run inside a copy of the build, so that it restarts quickly.
+import { setTimeout as delay } from 'node:timers/promises';
+import { connect, Failure, loadCatalog, Reject } from 'millrace';
+
+const { CHAOS_ENV: env, CHAOS_BOOTSTRAP: bootstrap, CHAOS_LIFE, CHAOS_SESSION } = process.env;
+let runs = Number(CHAOS_LIFE) * 2 ** 32;
+
+/** Tells the outputs of this run of a handler from those of every other, in any process. */
+const stamp = ({ n, account }, ctx) => ({ n, account, run: ++runs, attempt: ctx.attempt, at: Date.now() });
+
+function meet(fate, ctx, result) {
+  if (fate === 'slow') return delay(10 + (result.n % 90), result);
+  if (fate === 'reject') throw new Reject('Told to reject');
+  if (fate === 'refuse') throw new Failure('refused', 'Told to refuse');
+  const failures = { 'fails-once': 1, 'fails-twice': 2, 'fails-always': Number.POSITIVE_INFINITY }[fate] ?? 0;
+  if (ctx.attempt <= failures) throw new Error('Told to fail');
+  return result;
+}
+
+const system = await connect(await loadCatalog('millrace.yaml'), { env, bootstrap });
+const options = { sessionTimeout: Number(CHAOS_SESSION) };
+const [shop, warehouse] = [system.service('shop', options), system.service('warehouse', options)];
+
+shop.handle('sales.order.place', (order, ctx) => {
+  const result = stamp(order, ctx);
+  ctx.send('stock.item.reserve', { ...result, fate: order.second });
+  return meet(order.first, ctx, result);
+});
+
+warehouse.handle('stock.item.reserve', (command, ctx) => {
+  const result = { ...stamp(command, ctx), cause: command.run };
+  ctx.publish('stock.item.moved', result);
+  return meet(command.fate, ctx, result);
+});
+
+process.once('SIGTERM', () => system.close());
+await Promise.all([shop.start(), warehouse.start()]);
+process.stdout.write('started\n');

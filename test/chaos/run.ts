@@ -1,0 +1,171 @@
+import { randomBytes } from 'node:crypto';
+import { appendFileSync } from 'node:fs';
+import { copyFile, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { applyCatalog } from '../../src/apply-catalog.ts';
+import { loadCatalog } from '../../src/catalog/load.ts';
+import { Guard } from '../../src/local/guard.ts';
+import type { Cluster } from '../support/clusters.ts';
+import { startProxy } from '../support/proxy.ts';
+import { waitUntil } from '../support/wait.ts';
+import { headerOf, javaFollow } from '../support/witness.ts';
+import { buildInto } from './build.ts';
+import { Checker } from './checker.ts';
+import { FAULTS, type FaultName } from './faults.ts';
+import { Replica } from './replicas.ts';
+import { SABOTAGES, type SabotageName } from './sabotages.ts';
+import { Schedule } from './schedule.ts';
+import { Sender } from './sender.ts';
+import { catalogOf, outputTopics, type Stream } from './system.ts';
+import { Workload } from './workload.ts';
+
+export interface RunOptions {
+  readonly seed: number;
+  readonly messages: number;
+  readonly faults: number;
+  readonly interval: number;
+  readonly sabotage?: SabotageName | undefined;
+}
+
+/** How long no expected record may appear, after the last fault, before the rest count as lost. */
+const PATIENCE = { sound: 60_000, sabotaged: 12_000 };
+const REPORT_INTERVAL = 15_000;
+
+/** One run on a cluster, under names of its own. True if it ended as it should. */
+export async function runChaos(cluster: Cluster, options: RunOptions): Promise<boolean> {
+  const logs = await mkdtemp(join(tmpdir(), 'millrace-chaos-logs-'));
+  const began = Date.now();
+  const log = (line: string): void => {
+    console.log(`${((Date.now() - began) / 1000).toFixed(1).padStart(6)} s  ${line}`);
+    appendFileSync(join(logs, 'run.log'), `${new Date().toISOString()} ${line}\n`);
+  };
+  const cleanUps: (() => unknown)[] = [];
+  let passed = false;
+  try {
+    passed = await run(cluster, options, { logs, log, cleanUps });
+    return passed;
+  } finally {
+    for (const cleanUp of cleanUps.reverse()) await cleanUp();
+    if (passed) await rm(logs, { recursive: true });
+    else {
+      for (const { id, logFile } of cluster.nodes) await copyFile(logFile, join(logs, `broker-${id}.log`));
+      log(`FAILED with --seed ${options.seed}. The logs are in ${logs}`);
+    }
+  }
+}
+
+interface Surroundings {
+  readonly logs: string;
+  readonly cleanUps: (() => unknown)[];
+  log(line: string): void;
+}
+
+async function run(cluster: Cluster, options: RunOptions, surroundings: Surroundings): Promise<boolean> {
+  const { log, cleanUps } = surroundings;
+  const sabotage = options.sabotage && SABOTAGES[options.sabotage];
+  const env = `run-${randomBytes(3).toString('hex')}`;
+  const workload = new Workload(options.seed, options.messages, ((options.faults + 1) * options.interval) / 1000);
+  const [checker, sender] = [new Checker(workload), new Sender(cluster.bootstrap, env, workload)];
+  const troubles: string[] = [];
+  const replicas = await deploy(cluster, env, workload, options.sabotage, surroundings, troubles);
+  await sender.sendAborted();
+  const witness = await watch(cluster, env, checker);
+  cleanUps.push(witness.kill);
+  await waitUntil('the replicas to start', () => troubles.length || replicas.every(({ isReady }) => isReady), {
+    timeout: 120_000,
+  });
+  if (troubles.length > 0) return false;
+
+  const enough = new AbortController();
+  const kinds = sabotage?.faults ?? (Object.keys(FAULTS) as FaultName[]);
+  const schedule = new Schedule({ ...options, kinds, cluster, replicas, log, signal: enough.signal });
+  const isCaught = (): boolean => sabotage !== undefined && checker.counts[sabotage.causes] > 0;
+  const timers = [
+    setInterval(() => log(`${sender.sent} commands sent, ${checker.records} outputs checked`), REPORT_INTERVAL),
+    setInterval(() => isCaught() && enough.abort(), 100),
+  ];
+  cleanUps.push(() => timers.map(clearInterval) && enough.abort());
+  await Promise.all([schedule.run(), sender.send(() => schedule.progress, enough.signal)]);
+  await drain(checker, sabotage ? PATIENCE.sabotaged : PATIENCE.sound, enough.signal);
+
+  // Whatever stopping writes must be checked too. A sabotaged run that is cut short has no end to judge.
+  if (!isCaught()) {
+    await Promise.all(replicas.map((replica) => replica.end('SIGTERM')));
+    await witness.finish();
+    checker.conclude();
+  }
+  const { busiestWindow, served } = checker.usage;
+  log(`${sender.sent} commands, ${sender.repeated} sent again, ${checker.records} outputs checked`);
+  log(`faults: ${tally(schedule.dealt)}`);
+  if (!sabotage)
+    log(`limits: at most ${busiestWindow} in 2 s at ${workload.rps}/s; ${served} of ${workload.daily} a day`);
+  for (const line of [tally(checker.counts), ...checker.examples, ...troubles]) log(line);
+  if (sabotage) log(isCaught() ? 'The checker caught the sabotage.' : `The checker found nothing ${sabotage.causes}.`);
+  return sabotage ? isCaught() : checker.examples.length + troubles.length === 0;
+}
+
+async function deploy(
+  { bootstrap }: Cluster,
+  env: string,
+  workload: Workload,
+  sabotage: SabotageName | undefined,
+  { logs, log, cleanUps }: Surroundings,
+  troubles: string[],
+): Promise<Replica[]> {
+  const [guard, build] = [new Guard(), await mkdtemp(join(tmpdir(), 'millrace-chaos-build-'))];
+  guard.removeLater(build);
+  cleanUps.push(() => guard.release());
+  await buildInto(build, sabotage);
+  const catalog = join(build, 'millrace.yaml');
+  await writeFile(catalog, JSON.stringify(catalogOf(env, workload), null, 2));
+  await applyCatalog(await loadCatalog(catalog), { env, bootstrap });
+
+  const misbehaved = (what: string): void => {
+    troubles.push(what);
+    log(what);
+  };
+  const replicas: Replica[] = [];
+  for (const name of ['replica-a', 'replica-b', 'replica-c']) {
+    const proxy = await startProxy(bootstrap);
+    const replica = new Replica({ name, guard, build, logs, env, proxy, misbehaved });
+    cleanUps.push(() => replica.end('SIGKILL').then(() => proxy.close()));
+    replica.start();
+    replicas.push(replica);
+  }
+  return replicas;
+}
+
+/** The witness talks to the brokers directly: only millrace goes through the proxies. */
+function watch({ bootstrap }: Cluster, env: string, checker: Checker) {
+  const topics = outputTopics(env);
+  const config = { 'fetch.min.bytes': 100_000, 'fetch.max.wait.ms': 300, 'default.api.timeout.ms': 120_000 };
+  return javaFollow(
+    bootstrap,
+    [...topics.keys()],
+    (record) =>
+      checker.see({
+        stream: topics.get(record.topic) as Stream,
+        n: Number(headerOf(record, 'correlation-id')?.match(/^m-(\d+)$/)?.[1]),
+        key: String(record.key),
+        value: String(record.value),
+        place: `${record.topic}-${record.partition}@${record.offset}`,
+      }),
+    { config },
+  );
+}
+
+async function drain(checker: Checker, patience: number, signal: AbortSignal): Promise<void> {
+  let [outstanding, since] = [checker.outstanding, Date.now()];
+  while (checker.outstanding > 0 && Date.now() - since < patience && !signal.aborted) {
+    await delay(100);
+    if (checker.outstanding !== outstanding) [outstanding, since] = [checker.outstanding, Date.now()];
+  }
+}
+
+function tally(counts: Readonly<Record<string, number>>): string {
+  return Object.entries(counts)
+    .map(([name, count]) => `${count} ${name}`)
+    .join(', ');
+}

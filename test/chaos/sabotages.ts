@@ -1,0 +1,44 @@
+import type { Violation } from './checker.ts';
+import type { FaultName } from './faults.ts';
+
+export interface Sabotage {
+  /** Under src/, without its ending. */
+  readonly module: string;
+  readonly find: string;
+  readonly replace: string;
+  /** The faults that bring the damage out. */
+  readonly faults: readonly FaultName[];
+  /** What the checker must then report. */
+  readonly causes: Violation;
+}
+
+/** Ways to break the engine on purpose. A checker that passed any of them would prove nothing. */
+export const SABOTAGES = {
+  /** Offsets go without the group's generation, so nothing fences an expelled replica. */
+  'no-generation': {
+    module: 'engine/committer',
+    find: 'transact(records, { groupId, generation, offsets })',
+    replace: "transact(records, { groupId, generation: 'memberless', offsets })",
+    faults: ['strand-replica'],
+    causes: 'duplicated',
+  },
+  /** Progress is committed first, and the outputs in a transaction of their own. */
+  'progress-first': {
+    module: 'engine/committer',
+    find: 'await transactions.transact(records, { groupId, generation, offsets })',
+    replace:
+      'await transactions.transact([], { groupId, generation, offsets }).then(() => transactions.transact(records))',
+    faults: ['kill-in-transaction', 'drop-requests'],
+    causes: 'lost',
+  },
+  /** A message no longer waits for the one before it with the same key. */
+  'no-key-order': {
+    module: 'engine/lanes',
+    find: 'key === null ||',
+    replace: 'true ||',
+    faults: ['delay-requests'],
+    causes: 'reordered',
+  },
+} as const satisfies Record<string, Sabotage>;
+
+export type SabotageName = keyof typeof SABOTAGES;

@@ -1,0 +1,72 @@
+import { ATTEMPTS, CLIENTS, type Client, type Workload } from './workload.ts';
+
+const PARTITIONS = 3;
+
+/** The catalog of the system under test. Its handlers are in replica.mjs. */
+export function catalogOf(env: string, { rps, daily }: Workload): object {
+  const body = { type: 'object', properties: { n: { type: 'integer' }, account: { type: 'string' } } };
+  const schema = { ...body, required: ['n', 'account'] };
+  const retry = { attempts: ATTEMPTS, delay: '20ms' };
+  const message = { key: 'account', traffic: { consumers: PARTITIONS } };
+  const command = { ...message, request: schema, result: schema };
+  return {
+    system: { code: 1, name: 'chaos' },
+    environments: { [env]: { brokers: 3, replicas: 3 } },
+    glossary: { entities: ['order', 'item'], actions: { place: 'placed', reserve: 'reserved', move: 'moved' } },
+    domains: {
+      sales: {
+        constrained: true,
+        timeZone: zoneNearNoon(),
+        commands: { 'order.place': { ...command, retry: { ...retry, ordered: true } } },
+      },
+      stock: {
+        commands: { 'item.reserve': { ...command, scope: 'internal', retry: { ...retry, ordered: false } } },
+        events: { 'item.moved': { ...message, scope: 'internal', schema } },
+      },
+    },
+    services: {
+      shop: { handles: ['sales.order.place'], sends: ['stock.item.reserve'] },
+      warehouse: { handles: ['stock.item.reserve'], publishes: ['stock.item.moved'] },
+    },
+    clients: {
+      bulk: { uses: ['sales'] },
+      metered: { uses: { sales: { rps, traffic: { consumers: 1 } } } },
+      capped: { uses: { sales: { daily, traffic: { consumers: 1 } } } },
+    },
+  };
+}
+
+/** So that the daily limit does not start anew in the middle of a run. */
+function zoneNearNoon(): string {
+  const hoursWest = new Date().getUTCHours() - 12;
+  return `Etc/GMT${hoursWest < 0 ? '' : '+'}${hoursWest}`;
+}
+
+/** What the first service writes, and what the second does. */
+export const FIRST = ['placed', 'reserve', 'place-failed', 'place-dead', 'place-retry'] as const;
+export const SECOND = ['reserved', 'moved', 'reserve-failed', 'reserve-dead', 'reserve-retry'] as const;
+export type Stream = (typeof FIRST)[number] | (typeof SECOND)[number];
+
+export function inputTopic(env: string, client: Client): string {
+  return `${env}.1.chaos.public.commands.${client}.sales.order.place`;
+}
+
+/** Spelled out from the naming rules, since the checker takes nothing from millrace. */
+export function outputTopics(env: string): Map<string, Stream> {
+  const reserve = `${env}.1.chaos.internal.commands.stock.item.reserve`;
+  const item = `${env}.1.chaos.internal.events.stock.item`;
+  return new Map<string, Stream>([
+    ...CLIENTS.flatMap((client): [string, Stream][] => [
+      [`${env}.1.chaos.public.events.${client}.sales.order.placed`, 'placed'],
+      [`${env}.1.chaos.public.events.${client}.sales.order.failed`, 'place-failed'],
+      [`${inputTopic(env, client)}.dlq`, 'place-dead'],
+      [`${inputTopic(env, client)}.retry`, 'place-retry'],
+    ]),
+    [reserve, 'reserve'],
+    [`${reserve}.dlq`, 'reserve-dead'],
+    [`${reserve}.retry`, 'reserve-retry'],
+    [`${item}.reserved`, 'reserved'],
+    [`${item}.moved`, 'moved'],
+    [`${item}.failed`, 'reserve-failed'],
+  ]);
+}

@@ -101,7 +101,10 @@ export class Registry {
     if (isForeign) throw this.#unavailable(`HTTP ${status}, and not a registry's answer`);
     if (status < 300 || status === alsoFine) return { status, body };
     const reason = String(body.message ?? `HTTP ${status}`).slice(0, 500);
-    throw new MillraceError('registry-refused', `The schema registry at ${this.url} refused ${method} ${path}: ${reason}`);
+    throw new MillraceError(
+      'registry-refused',
+      `The schema registry at ${this.url} refused ${method} ${path}: ${reason}`,
+    );
   }
 
   #field<T>(body: Answer['body'], name: string, type: 'string' | 'number'): T {

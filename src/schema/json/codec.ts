@@ -1,14 +1,42 @@
 import { isUtf8 } from 'node:buffer';
 import type { ValidateFunction } from 'ajv';
+import { JSON_TYPE } from '../content-type.ts';
 import { Fault } from '../invalid-payload.ts';
 import { MAX_PAYLOAD_BYTES, TOO_DEEP, TOO_LARGE } from '../limits.ts';
 import { openRule } from './open.ts';
+import { parseRules } from './parse.ts';
 import { plainJson } from './plain.ts';
 import type { Rule } from './rule.ts';
 import { type Shape, Shapes } from './shape.ts';
 
+/** Each side is compiled when it is first used. JSON names its properties, so the writer's revision does not matter. */
+export class JsonCodec {
+  readonly contentType = JSON_TYPE;
+  readonly #root: Rule;
+  #writer: JsonWriter | undefined;
+  #reader: JsonReader | undefined;
+
+  constructor(definition: unknown) {
+    this.#root = parseRules(definition);
+  }
+
+  encode(value: unknown): string {
+    this.#writer ??= new JsonWriter(this.#root);
+    return this.#writer.encode(value);
+  }
+
+  decode(bytes: Buffer): unknown {
+    this.#reader ??= new JsonReader(this.#root);
+    return this.#reader.decode(bytes);
+  }
+
+  decodeJson(bytes: Buffer): unknown {
+    return this.decode(bytes);
+  }
+}
+
 /** Writes only what a schema declares. Throws {@link Fault}. */
-export class JsonWriter {
+class JsonWriter {
   readonly #root: Rule;
   readonly #validate: ValidateFunction;
   readonly #shape: Shape;
@@ -34,7 +62,7 @@ export class JsonWriter {
  * Reads any revision's data into the shape of one schema. Undeclared properties are dropped, not passed on: a handler
  * that forwards its input would otherwise start to fail when the sender adds one. Throws {@link Fault}.
  */
-export class JsonReader {
+class JsonReader {
   readonly #root: Rule;
   readonly #validate: ValidateFunction;
   readonly #shape: Shape;
@@ -47,7 +75,7 @@ export class JsonReader {
   }
 
   decode(bytes: Buffer): unknown {
-    const value = parse(bytes);
+    const value = parseJson(bytes);
     let isValid: boolean;
     try {
       isValid = this.#validate(value);
@@ -60,7 +88,7 @@ export class JsonReader {
   }
 }
 
-function parse(bytes: Buffer): unknown {
+export function parseJson(bytes: Buffer): unknown {
   if (!isUtf8(bytes)) throw new Fault('is not valid UTF-8');
   // Some .NET writers start with a byte order mark.
   const text = bytes.toString('utf8', bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0);

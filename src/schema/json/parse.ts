@@ -1,5 +1,14 @@
 import { escapePointer, follow, isObject, type Keywords } from '../keywords.ts';
-import { type Assertions, canonical, type JsonType, LIST_LINKS, MAP_LINKS, newRule, type Rule, SINGLE_LINKS } from './rule.ts';
+import {
+  type Assertions,
+  canonical,
+  type JsonType,
+  LIST_LINKS,
+  MAP_LINKS,
+  newRule,
+  type Rule,
+  SINGLE_LINKS,
+} from './rule.ts';
 import { isAssertedFormat, Validators } from './validators.ts';
 
 const COPIED = [
@@ -70,4 +79,3 @@ function link(rule: Rule, schema: Keywords, child: (steps: string, subschema: un
     rule[keyword] = map;
   }
 }
-

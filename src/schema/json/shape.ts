@@ -1,6 +1,14 @@
 import { Fault, within } from '../invalid-payload.ts';
 import { MAX_PAYLOAD_DEPTH, TOO_DEEP } from '../limits.ts';
-import { allowsExtras, closes, extraRules, itemRules, matchingPatterns, namesOf, propertyRules } from './declarations.ts';
+import {
+  allowsExtras,
+  closes,
+  extraRules,
+  itemRules,
+  matchingPatterns,
+  namesOf,
+  propertyRules,
+} from './declarations.ts';
 import { defaultOf } from './open.ts';
 import { accepts, alternatives, conjuncts, type Rule, reachable } from './rule.ts';
 
@@ -76,7 +84,8 @@ export class Shape {
     try {
       for (; index < items.length; index++) {
         const item = items[index];
-        if (typeof item !== 'string') this.#item(Math.min(index, this.#tupleLength)).conform(item, isReading, depth + 1);
+        if (typeof item !== 'string')
+          this.#item(Math.min(index, this.#tupleLength)).conform(item, isReading, depth + 1);
       }
     } catch (thrown) {
       throw within(index, thrown);

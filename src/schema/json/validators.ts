@@ -71,7 +71,8 @@ export class Validators {
     const schema: Keywords = isFalse(rule) ? { not: {} } : { ...rule.asserts };
     this.#rules.set(schema, rule);
     const inline = (linked: Rule): Keywords => this.#schemaOf(linked, referenced);
-    for (const keyword of SINGLE_LINKS) if (rule[keyword] && keyword !== '$ref') schema[keyword] = inline(rule[keyword]);
+    for (const keyword of SINGLE_LINKS)
+      if (rule[keyword] && keyword !== '$ref') schema[keyword] = inline(rule[keyword]);
     for (const keyword of LIST_LINKS) if (rule[keyword]) schema[keyword] = rule[keyword].map(inline);
     for (const keyword of MAP_LINKS) {
       if (rule[keyword]) schema[keyword] = Object.fromEntries([...rule[keyword]].map(([k, v]) => [k, inline(v)]));
@@ -105,7 +106,12 @@ function createAjv(rules: readonly Rule[]): Ajv2020 {
 
 function namesIn({ properties, dependentSchemas, asserts }: Rule): string[] {
   const dependent = Object.entries(asserts.dependentRequired ?? {}).flat(2);
-  return [...(properties?.keys() ?? []), ...(dependentSchemas?.keys() ?? []), ...(asserts.required ?? []), ...dependent];
+  return [
+    ...(properties?.keys() ?? []),
+    ...(dependentSchemas?.keys() ?? []),
+    ...(asserts.required ?? []),
+    ...dependent,
+  ];
 }
 
 /** A failed union reports every branch. The one that got furthest, past any tag, is likely the one that was meant. */

@@ -6,10 +6,11 @@ import type { CatalogTypes } from './catalog/types.ts';
 import { systemClock } from './core/clock.ts';
 import { type Logger, stderrLogger } from './core/logger.ts';
 import { Isolation } from './engine/isolation.ts';
+import type { Observer } from './engine/observer.ts';
 import type { System } from './service/api.ts';
 import { numberOption } from './service/options.ts';
 import { Payloads } from './service/payloads.ts';
-import { randomInstance } from './service/platform.ts';
+import { type Platform, randomInstance } from './service/platform.ts';
 import { stopOnSignals } from './service/signals.ts';
 import { SystemHost } from './service/system.ts';
 
@@ -29,6 +30,8 @@ export interface ConnectOptions {
    * sooner after a crash, but a handler that blocks the event loop for that long loses its partitions.
    */
   readonly sessionTimeout?: number | undefined;
+  /** What `millrace/telemetry` makes: traces, metrics and health. */
+  readonly observer?: Observer | undefined;
   /** Default true: SIGTERM and SIGINT stop the services gracefully. */
   readonly handleSignals?: boolean | undefined;
 }
@@ -45,7 +48,13 @@ export async function connect<Types extends CatalogTypes>(
   catalog: Catalog<Types>,
   options: ConnectOptions = {},
 ): Promise<System<Types>> {
-  const { env = process.env.MILLRACE_ENV || 'dev', logger = stderrLogger(), handleSignals = true } = options;
+  const system = new SystemHost(await openPlatform(catalog, options));
+  if (options.handleSignals ?? true) stopOnSignals(system);
+  return system as unknown as System<Types>;
+}
+
+export async function openPlatform(catalog: Catalog, options: ConnectOptions): Promise<Platform> {
+  const { env = process.env.MILLRACE_ENV || 'dev', logger = stderrLogger(), observer } = options;
   const topology = new Topology(catalog, env);
   const sessionTimeout = numberOption('sessionTimeout', options.sessionTimeout, 8000);
   const isFramed = [...catalog.messages.values()].some(({ framing }) => framing !== 'bare');
@@ -55,13 +64,10 @@ export async function connect<Types extends CatalogTypes>(
   const { connectKafka } = await import('./kafka/kafka-broker.ts');
   const clientId = `${catalog.system.name}.metadata.${randomInstance()}`;
   const broker = await connectKafka({ ...connection, clientId, logger });
-  const system = new SystemHost({
-    ...{ topology, broker, payloads, logger, isolation, sessionTimeout },
+  return {
+    ...{ topology, broker, payloads, logger, isolation, sessionTimeout, observer },
     clock: systemClock,
-    observer: undefined,
     random: Math.random,
     isLenient: false,
-  });
-  if (handleSignals) stopOnSignals(system);
-  return system as unknown as System<Types>;
+  };
 }

@@ -22,8 +22,8 @@ export class BrokerError extends MillraceError {
   override readonly name: string = 'BrokerError';
   readonly remedy: Remedy;
   /**
-   * The records, by identity, among which the fault lies: the very ones where that is known, else all that went in
-   * the refused batch or to the refused topic.
+   * The records at fault, by identity. With `withhold`, only those that the broker would refuse even alone, since their
+   * inputs become dead letters. With `configure`, all that went to the refused topic.
    */
   readonly refused: readonly OutputRecord[];
 

@@ -1,17 +1,19 @@
 import { setImmediate as nextTurn, setTimeout as realDelay } from 'node:timers/promises';
 import type { Catalog } from '../catalog/model.ts';
-import { Topology } from '../catalog/topology.ts';
+import { type Topic, Topology } from '../catalog/topology.ts';
 import type { CatalogTypes } from '../catalog/types.ts';
 import { type Logger, stderrLogger } from '../core/logger.ts';
 import { parseDuration } from '../core/units.ts';
 import type { Attempt } from '../engine/attempt.ts';
 import { Isolation } from '../engine/isolation.ts';
+import type { Observer } from '../engine/observer.ts';
 import type { System } from '../service/api.ts';
 import type { StopOptions } from '../service/options.ts';
 import { Payloads } from '../service/payloads.ts';
+import type { Platform } from '../service/platform.ts';
 import { SystemHost } from '../service/system.ts';
-import { MemoryCluster } from './memory/cluster.ts';
-import { type DeadLetter, deadLettersOf, messagesOf, type SeenMessage } from './seen.ts';
+import { type CommittedRecord, MemoryCluster } from './memory/cluster.ts';
+import { type Committed, type DeadLetter, deadLetterIn, messageIn, type SeenMessage } from './seen.ts';
 import { VirtualClock } from './virtual-clock.ts';
 
 export interface InMemoryOptions {
@@ -21,14 +23,11 @@ export interface InMemoryOptions {
   readonly now?: Date | number | undefined;
   /** Default: warnings and errors on standard error, or the level in `MILLRACE_LOG`. */
   readonly logger?: Logger | undefined;
+  readonly observer?: Observer | undefined;
 }
 
-type BodyOf<Types extends CatalogTypes, Name extends string> = Name extends keyof Types['events']
-  ? Types['events'][Name]['current']
-  : Types['commands'][Name]['request']['current'];
-
 /** A system on an in-memory broker, whose time passes only when the test says so. */
-export interface InMemorySystem<Types extends CatalogTypes = CatalogTypes> extends System<Types> {
+export interface InMemorySystem<Types extends CatalogTypes = CatalogTypes> extends System<Types>, Committed<Types> {
   readonly clock: {
     /** Epoch milliseconds. */
     now(): number;
@@ -37,11 +36,11 @@ export interface InMemorySystem<Types extends CatalogTypes = CatalogTypes> exten
   };
   /** Resolves when nothing is running, runnable or uncommitted. What waits for the clock is left waiting. */
   settled(): Promise<void>;
-  /** What was committed under a logical name, in order. */
-  messages<Name extends (keyof Types['events'] | keyof Types['commands']) & string>(
-    name: Name,
-  ): SeenMessage<BodyOf<Types, Name>>[];
-  deadLetters(): DeadLetter[];
+  /**
+   * Another process on the same broker and clock: a second replica, or a caller built against an older catalog. Its
+   * missing topics are created, and it closes with this one.
+   */
+  connect<Other extends CatalogTypes>(catalog: Catalog<Other>): Promise<System<Other>>;
 }
 
 /** Real milliseconds that a handler gets before the virtual clock moves on without it, towards its time-out. */
@@ -57,19 +56,38 @@ export async function connectInMemory<Types extends CatalogTypes>(
   options: InMemoryOptions = {},
 ): Promise<InMemorySystem<Types>> {
   const [first = 'dev'] = catalog.environments.keys();
-  const topology = new Topology(
-    withoutFraming(catalog),
-    options.env ?? (catalog.environments.has('dev') ? 'dev' : first),
-  );
+  const env = options.env ?? (catalog.environments.has('dev') ? 'dev' : first);
   const clock = new VirtualClock(Number(options.now ?? Date.now()));
-  const cluster = new MemoryCluster(clock);
-  createTopics(cluster, topology);
   const logger = options.logger ?? stderrLogger(process.env.MILLRACE_LOG ?? 'warn');
-  return new MemorySystem(topology, cluster, clock, logger) as unknown as InMemorySystem<Types>;
+  const world = { env, clock, logger, observer: options.observer, cluster: new MemoryCluster(clock) };
+  return new MemorySystem(catalog, world) as unknown as InMemorySystem<Types>;
+}
+
+/** What the processes of one test share. */
+interface World extends Pick<Platform, 'logger' | 'observer'> {
+  readonly env: string;
+  readonly clock: VirtualClock;
+  readonly cluster: MemoryCluster;
+}
+
+function platformOf(catalog: Catalog, { env, cluster, clock, logger, observer }: World): Platform {
+  const topology = new Topology(withoutFraming(catalog), env);
+  createTopics(cluster, topology);
+  return {
+    ...{ topology, clock, logger, observer },
+    broker: cluster.connect(),
+    payloads: new Payloads(undefined),
+    isolation: new Isolation(),
+    // No jitter, so that a test can advance by exactly the catalog's delay.
+    random: () => 0,
+    sessionTimeout: 8000,
+    isLenient: true,
+  };
 }
 
 export function createTopics(cluster: MemoryCluster, topology: Topology): void {
   for (const { name, partitions, config } of topology.topics) {
+    if (cluster.hasTopic(name)) continue;
     const limit = config['max.message.bytes'];
     const compacted = config['cleanup.policy']?.includes('compact');
     cluster.createTopic(name, {
@@ -88,22 +106,14 @@ function withoutFraming(catalog: Catalog): Catalog {
 
 class MemorySystem extends SystemHost {
   readonly clock: InMemorySystem['clock'];
-  readonly #cluster: MemoryCluster;
+  readonly #world: World;
+  readonly #guests: SystemHost[] = [];
   readonly #firstSeen = new WeakMap<Attempt, number>();
 
-  constructor(topology: Topology, cluster: MemoryCluster, clock: VirtualClock, logger: Logger) {
-    super({
-      ...{ topology, clock, logger },
-      broker: cluster.connect(),
-      payloads: new Payloads(undefined),
-      isolation: new Isolation(),
-      observer: undefined,
-      // No jitter, so that a test can advance by exactly the catalog's delay.
-      random: () => 0,
-      sessionTimeout: 8000,
-      isLenient: true,
-    });
-    this.#cluster = cluster;
+  constructor(catalog: Catalog, world: World) {
+    const { clock } = world;
+    super(platformOf(catalog, world));
+    this.#world = world;
     clock.quiet = () => this.#settle(PATIENCE);
     this.clock = {
       now: () => clock.now(),
@@ -115,17 +125,26 @@ class MemorySystem extends SystemHost {
     return this.#settle(Number.POSITIVE_INFINITY);
   }
 
+  async connect(catalog: Catalog): Promise<SystemHost> {
+    const guest = new SystemHost(platformOf(catalog, this.#world));
+    this.#guests.push(guest);
+    return guest;
+  }
+
   messages(name: string): SeenMessage[] {
-    return messagesOf(this.platform, this.#cluster, name);
+    return this.#committed(this.platform.topology.topicsOf(name))
+      .map((record) => messageIn(this.platform, record))
+      .filter((seen) => seen.name === name);
   }
 
   deadLetters(): DeadLetter[] {
-    return deadLettersOf(this.platform, this.#cluster);
+    const topics = this.platform.topology.topics.filter(({ role }) => role === 'dlq');
+    return this.#committed(topics).flatMap((record) => deadLetterIn(this.platform, record) ?? []);
   }
 
   /** The grace of a stop is virtual time too, so a handler that never ends would hold `close` for ever. */
   override async close(options?: StopOptions): Promise<void> {
-    const closing = super.close(options).then(() => true);
+    const closing = Promise.all([super.close(options), ...this.#guests.map((guest) => guest.close(options))]);
     while (!(await Promise.race([closing, this.#settle(PATIENCE).then(() => nextTurn(false))]))) {
       if (this.#running().length > 0) await this.clock.advance(1000);
     }
@@ -134,18 +153,26 @@ class MemorySystem extends SystemHost {
   async #settle(patience: number): Promise<void> {
     // Twice in a row, because one step's last act may be to set off the next.
     for (let calm = 0; calm < 2; ) {
-      await this.#cluster.quiet();
+      await this.#world.cluster.quiet();
       const isWorking = this.#running().some(
         (attempt) => attempt.openRequests === 0 && this.#ageOf(attempt) < patience,
       );
-      const isBusy = this.hosts().some((host) => host.isBusy);
+      const isBusy = this.#everyHost().some((host) => host.isBusy);
       calm = isWorking || isBusy ? 0 : calm + 1;
       await (isWorking && !isBusy ? realDelay(1) : nextTurn());
     }
   }
 
+  #committed(topics: readonly Topic[]): CommittedRecord[] {
+    return this.#world.cluster.committed(topics.map(({ name }) => name));
+  }
+
+  #everyHost(): ReturnType<SystemHost['hosts']> {
+    return [this, ...this.#guests].flatMap((system) => system.hosts());
+  }
+
   #running(): Attempt[] {
-    return this.hosts().flatMap(({ lifecycle }) => lifecycle.engine?.runtime.scheduler.running() ?? []);
+    return this.#everyHost().flatMap(({ lifecycle }) => lifecycle.engine?.runtime.scheduler.running() ?? []);
   }
 
   #ageOf(attempt: Attempt): number {

@@ -1,3 +1,4 @@
-export { type LocalKafka, type KafkaOptions, startKafka } from '../local/kafka.ts';
+export { type KafkaOptions, type LocalKafka, startKafka } from '../local/kafka.ts';
 export { connectInMemory, type InMemoryOptions, type InMemorySystem } from './in-memory.ts';
-export type { DeadLetter, SeenMessage } from './seen.ts';
+export { readBack } from './read-back.ts';
+export type { Committed, DeadLetter, SeenMessage } from './seen.ts';

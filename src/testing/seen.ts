@@ -1,11 +1,12 @@
 import { messageNamed } from '../catalog/lookup.ts';
 import type { Message } from '../catalog/model.ts';
 import type { Topic } from '../catalog/topic.ts';
+import type { CatalogTypes } from '../catalog/types.ts';
 import { Envelope, headersByName, headerText } from '../envelope/envelope.ts';
 import { readSetback } from '../envelope/setback.ts';
 import type { Platform } from '../service/platform.ts';
 import { readPayload, writtenVersion } from '../service/reading.ts';
-import type { CommittedRecord, MemoryCluster } from './memory/cluster.ts';
+import type { CommittedRecord } from './memory/cluster.ts';
 
 /** A committed message, as a test sees it. */
 export interface SeenMessage<Body = unknown> {
@@ -20,6 +21,8 @@ export interface SeenMessage<Body = unknown> {
   readonly key: string | undefined;
   readonly headers: Readonly<Record<string, string | undefined>>;
   readonly topic: string;
+  /** Epoch milliseconds. */
+  readonly timestamp: number;
 }
 
 /** A message that a group gave up on. Its `topic` is where it first stood. */
@@ -29,27 +32,32 @@ export interface DeadLetter extends SeenMessage {
   readonly error: { readonly code: string; readonly message: string };
 }
 
-export function messagesOf(platform: Platform, cluster: MemoryCluster, name: string): SeenMessage[] {
-  const topics = platform.topology.topicsOf(name).map((topic) => topic.name);
-  return cluster
-    .committed(topics)
-    .map((record) => see(platform, record, record.topic))
-    .filter((seen) => seen.name === name);
+type BodyOf<Types extends CatalogTypes, Name extends string> = Name extends keyof Types['events']
+  ? Types['events'][Name]['current']
+  : Types['commands'][Name]['request']['current'];
+
+/** What a `read_committed` reader finds in a system's topics. */
+export interface Committed<Types extends CatalogTypes = CatalogTypes> {
+  /** What was committed under a logical name, in every scope, client and version. In order within a partition. */
+  messages<Name extends (keyof Types['events'] | keyof Types['commands']) & string>(
+    name: Name,
+  ): SeenMessage<BodyOf<Types, Name>>[];
+  /** All that were ever written, resolved or not. */
+  deadLetters(): DeadLetter[];
 }
 
-export function deadLettersOf(platform: Platform, cluster: MemoryCluster): DeadLetter[] {
-  const topics = platform.topology.topics.filter(({ role }) => role === 'dlq').map(({ name }) => name);
-  return cluster.committed(topics).flatMap((record) => {
-    const setback = readSetback(record.headers);
-    if (!setback?.error) return [];
-    const { origin, group, attempts, error } = setback;
-    return {
-      ...see(platform, record, origin.topic),
-      group,
-      attempts,
-      error: { code: error.code, message: error.message },
-    };
-  });
+/** The message in a record of a main topic. Its body is a promise where a schema registry has to be asked. */
+export function messageIn(platform: Platform, record: CommittedRecord): SeenMessage {
+  return see(platform, record, record.topic);
+}
+
+/** Undefined for a record that millrace did not write, or whose topic the catalog no longer has. */
+export function deadLetterIn(platform: Platform, record: CommittedRecord): DeadLetter | undefined {
+  const setback = readSetback(record.headers);
+  if (!setback?.error || !platform.topology.topic(setback.origin.topic)) return undefined;
+  const { origin, group, attempts, error } = setback;
+  const { code, message } = error;
+  return { ...see(platform, record, origin.topic), group, attempts, error: { code, message } };
 }
 
 function see({ topology, payloads }: Platform, record: CommittedRecord, topicName: string): SeenMessage {
@@ -72,5 +80,6 @@ function see({ topology, payloads }: Platform, record: CommittedRecord, topicNam
     key: headerText(record.key),
     headers: { ...headersByName(record.headers) },
     topic: topicName,
+    timestamp: record.timestamp,
   };
 }

@@ -52,6 +52,10 @@ export class MemoryCluster {
     for (const group of this.#groups.values()) group.topicCreated(name);
   }
 
+  hasTopic(name: string): boolean {
+    return this.#server.topics.logsOf(name).length > 0;
+  }
+
   /** Writes at once, as another program's plain producer would. */
   append(record: OutputRecord): void {
     const { topics } = this.#server;

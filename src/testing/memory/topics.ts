@@ -98,14 +98,15 @@ export class Topics {
     return partition ?? (key === null ? this.#keyless++ % count : partitionOfKey(toBuffer(key), count));
   }
 
-  /** Like Kafka, it does not say which record of a batch is at fault. */
-  #check({ topic, records: refused }: Batch): void {
+  #check({ topic, records }: Batch): void {
     const { maxMessageBytes = KAFKA_MAX_MESSAGE_BYTES, compacted } = this.#topics.get(topic) ?? {};
-    if (refused.some((record) => sizeOf(record) > maxMessageBytes)) {
+    const large = records.filter((record) => sizeOf(record) > maxMessageBytes);
+    if (large.length > 0) {
       const problem = `A record is larger than the ${maxMessageBytes} bytes that ${topic} takes.`;
-      throw new BrokerError('withhold', 'record-too-large', problem, { refused });
+      throw new BrokerError('withhold', 'record-too-large', problem, { refused: large });
     }
-    if (compacted && refused.some(({ key }) => key === null)) {
+    const refused = compacted ? records.filter(({ key }) => key === null) : [];
+    if (refused.length > 0) {
       throw new BrokerError('withhold', 'record-invalid', `${topic} is compacted, so a record needs a key.`, {
         refused,
       });

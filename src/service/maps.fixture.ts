@@ -1,0 +1,64 @@
+import { onTestFinished } from 'vitest';
+import { loggerOf } from '../core/logger.ts';
+import { defineCatalog } from '../index.ts';
+import { connectInMemory } from '../testing/index.ts';
+
+export const GEOCODE = 'geocoding.address.process';
+export const GEOCODED = 'geocoding.address.processed';
+export const GEOCODE_FAILED = 'geocoding.address.failed';
+export const SUGGEST = 'suggest.query.process';
+export const ENRICH = 'enrichment.place.enrich';
+export const FOUND = 'atlas.place.found';
+
+export const open = { type: 'object', additionalProperties: true };
+export const withText = {
+  type: 'object',
+  properties: { text: { type: 'string' }, street: { type: 'string' } },
+  required: ['text'],
+};
+
+/** A small system with one of everything. Each option is merged into the entry that it names. */
+export function mapsCatalog({ geocode = {}, geocoding = {}, crm = {}, found = {}, geocoder = {}, naming = {} } = {}) {
+  return defineCatalog({
+    system: { code: '1', name: 'maps' },
+    environments: { dev: { bootstrap: '127.0.0.1:9092', brokers: 1 } },
+    glossary: {
+      entities: ['address', 'query', 'place'],
+      actions: { process: 'processed', enrich: 'enriched', find: 'found' },
+    },
+    naming,
+    domains: {
+      geocoding: {
+        constrained: true,
+        ...geocoding,
+        commands: { 'address.process': { request: withText, result: open, ...geocode } },
+      },
+      suggest: { commands: { 'query.process': { request: withText, result: open } } },
+      enrichment: { commands: { 'place.enrich': { scope: 'internal', request: open, result: open } } },
+      atlas: { events: { 'place.found': { scope: ['public', 'internal'], schema: withText, ...found } } },
+    },
+    services: {
+      geocoder: { handles: [GEOCODE], sends: [ENRICH], publishes: [FOUND], ...geocoder },
+      suggester: { handles: [SUGGEST] },
+      enricher: { handles: [ENRICH] },
+      indexer: { subscribes: [FOUND] },
+      mailer: { subscribes: [FOUND] },
+      settings: { handles: ['system.configuration.update'] },
+      admin: { sends: ['system.configuration.update'] },
+    },
+    clients: {
+      crm: { uses: { geocoding: crm, suggest: {}, atlas: {} } },
+      web: { uses: ['geocoding', 'suggest'] },
+    },
+  });
+}
+
+/** It starts at noon, UTC, and is closed when the test ends. */
+export async function maps(options = {}) {
+  const logs = [];
+  const logger = loggerOf((level, fields, message) => logs.push({ level, message, ...fields }));
+  const system = await connectInMemory(mapsCatalog(options), { logger, now: Date.UTC(2030, 0, 1, 12) });
+  onTestFinished(() => system.close());
+  const bodies = (name) => system.messages(name).map(({ body }) => body);
+  return { system, logs, bodies, geocoder: system.service('geocoder'), crm: system.client('crm') };
+}

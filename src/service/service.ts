@@ -40,6 +40,8 @@ export class ServiceHost implements Host {
   readonly requester: Requester;
   /** Started with each run, before its groups. One registers its own end with `run.defer`. */
   readonly companions: ((run: Run) => Promise<void>)[] = [];
+  /** Whether a companion has work in hand, which a test's `settled()` waits for. */
+  readonly busyChecks: (() => boolean)[] = [];
   isPrepared: boolean;
   readonly #options: ServiceOptions;
   readonly #handlers: Handlers;
@@ -75,7 +77,7 @@ export class ServiceHost implements Host {
   }
 
   get isBusy(): boolean {
-    return (this.lifecycle.engine?.isBusy ?? false) || (this.#writer?.isBusy ?? false);
+    return this.lifecycle.engine?.isBusy || this.#writer?.isBusy || this.busyChecks.some((check) => check());
   }
 
   handle(name: string, handler: HandlerFunction, options?: UntypedHandlerOptions): this {

@@ -1,0 +1,95 @@
+import { sleep } from '../../src/core/clock.ts';
+import { silentLogger } from '../../src/core/logger.ts';
+import { Isolation } from '../../src/engine/isolation.ts';
+import { Failure, Unavailable } from '../../src/index.ts';
+import { Payloads } from '../../src/service/payloads.ts';
+import { SystemHost } from '../../src/service/system.ts';
+import { FaultyLink, injectedFault } from '../../src/testing/memory/faulty-link.ts';
+import { AUDITED, LOGGED, RUN } from './story.ts';
+
+const SESSION = 3000;
+
+/** What can go wrong at each step, besides the process dying there. */
+const REMEDIES = {
+  produce: ['retry', 'restore'],
+  'send-offsets': ['retry', 'rejoin', 'restore'],
+  'end-transaction': ['restore', 'unknown-outcome'],
+  acknowledge: ['unknown-outcome'],
+  'init-producer': ['retry'],
+  'fetch-offsets': ['retry'],
+  'list-offsets': ['retry'],
+  metadata: ['retry'],
+};
+
+/** One process that runs both services, and whatever befalls it. */
+export class Replica {
+  isAlive = true;
+  #world;
+  #link = new FaultyLink((step) => this.#before(step));
+  #system;
+
+  constructor(world) {
+    const { topology, cluster, story, random } = world;
+    const clock = this.#link.processClock(world.clock);
+    this.#world = world;
+    this.#system = new SystemHost({
+      ...{ topology, clock, sessionTimeout: SESSION, isLenient: false, observer: undefined },
+      broker: cluster.connect(this.#link),
+      payloads: new Payloads(undefined),
+      isolation: new Isolation(),
+      logger: world.logger ?? silentLogger,
+      random: random.next,
+    });
+    const work = async ({ id, key }, ctx) => {
+      const { takes, fate } = story.jobs.find((job) => job.id === id);
+      if (!this.isCrashed) world.calls.push({ id, client: ctx.client, attempt: ctx.attempt, at: clock.now() });
+      if (clock.now() < world.downUntil) throw new Unavailable('down');
+      ctx.publish(LOGGED, { id, key });
+      if (takes > 0) await sleep(clock, takes, ctx.signal);
+      if (fate === 'refused') throw new Failure('refused', id);
+      if (fate === 'hopeless' || (fate === 'flaky' && ctx.attempt === 1)) throw new Error(id);
+      return { id, key };
+    };
+    const services = [
+      this.#system.service('worker').handle(RUN, work, { concurrency: story.concurrency }),
+      this.#system.service('auditor').on(LOGGED, (entry, ctx) => ctx.publish(AUDITED, entry)),
+    ];
+    const onFatal = (error) => world.errors.push(error);
+    // A process whose start fails ends, as a real one would.
+    for (const service of services) {
+      service.start({ onFatal }).catch((error) => (error.code === 'injected-fault' ? this.crash() : onFatal(error)));
+    }
+  }
+
+  /** The bytes that its engines count as held, by allowance. Ask before `stop`, and read after it. */
+  memories() {
+    return this.#system.hosts().flatMap(({ lifecycle }) => lifecycle.engine?.runtime.memory ?? []);
+  }
+
+  crash() {
+    this.isAlive = false;
+    this.isCrashed = true;
+    this.#world.crashes++;
+    this.#link.crash();
+  }
+
+  freeze(duration) {
+    this.#link.freeze();
+    this.#world.clock.after(duration, () => this.#link.thaw());
+  }
+
+  stop(timeout) {
+    this.isAlive = false;
+    return this.#system.close({ timeout }).catch((error) => this.#world.errors.push(error));
+  }
+
+  async #before(step) {
+    const { random, story, clock, isCalm } = this.#world;
+    if (isCalm || !random.chance(story.trouble)) return;
+    const fault = random.pick(['crash', 'freeze', 'delay', 'delay', 'error', 'error']);
+    if (fault === 'crash') this.crash();
+    else if (fault === 'freeze') this.freeze(random.between(100, 3 * SESSION));
+    else if (fault === 'delay') await sleep(clock, random.between(1, 1500));
+    else if (REMEDIES[step.name]) throw injectedFault(random.pick(REMEDIES[step.name]), step);
+  }
+}

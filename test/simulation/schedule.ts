@@ -1,0 +1,60 @@
+import { Topology } from '../../src/catalog/topology.ts';
+import { createTopics } from '../../src/testing/in-memory.ts';
+import { MemoryCluster } from '../../src/testing/memory/cluster.ts';
+import { VirtualClock } from '../../src/testing/virtual-clock.ts';
+import { Dice } from '../chaos/random.ts';
+import { Replica } from './replica.ts';
+import { RUN, storyOf } from './story.ts';
+
+export const DAY = 86_400_000;
+
+class Odds extends Dice {
+  next = () => this.between(0, 999_999) / 1_000_000;
+  chance = (odds) => this.next() < odds;
+}
+
+/** Sends the story's jobs while replicas come, go, crash and freeze; then lets a healthy one finish. */
+export async function runSchedule(seed, logger) {
+  const random = new Odds(seed, 0);
+  const story = storyOf(random);
+  // Some schedules cross midnight.
+  const clock = new VirtualClock(20_000 * DAY - random.pick([5000, DAY / 2]));
+  const cluster = new MemoryCluster(clock, story);
+  const topology = new Topology(story.catalog, 'dev');
+  createTopics(cluster, topology);
+  clock.quiet = () => cluster.quiet();
+  const world = { random, story, clock, cluster, topology, logger, calls: [], errors: [], crashes: 0, downUntil: 0 };
+  const replicas = [new Replica(world)];
+  const alive = () => replicas.filter(({ isAlive }) => isAlive);
+
+  for (const job of story.jobs) {
+    send(world, job);
+    if (random.chance(0.15)) send(world, story.jobs[random.between(0, job.number)]);
+    if (alive().length === 0 || (alive().length < 3 && random.chance(0.1))) replicas.push(new Replica(world));
+    else if (random.chance(0.05)) random.pick(alive()).crash();
+    else if (random.chance(0.05)) void random.pick(alive()).stop(random.pick([0, 20_000]));
+    else if (random.chance(0.03)) random.pick(alive()).freeze(random.between(1000, 9000));
+    else if (random.chance(0.02)) world.downUntil = clock.now() + random.between(100, 2000);
+    if (random.chance(0.6)) await clock.advance(random.pick([0, 10, 400, 2500]));
+  }
+
+  world.isCalm = true;
+  await clock.advance(15_000);
+  if (alive().length === 0) replicas.push(new Replica(world));
+  // A daily limit may spread the work over weeks.
+  await clock.advance(story.daily ? 100 * DAY : 600_000);
+  world.memories = alive().flatMap((replica) => replica.memories());
+  let running = alive().length;
+  for (const replica of alive()) void replica.stop(0).then(() => running--);
+  await clock.advance(60_000);
+  return { ...world, running };
+}
+
+function send({ cluster, topology }, { id, key, client, fate }) {
+  cluster.append({
+    topic: topology.topicOf(RUN, { scope: 'public', client }),
+    key,
+    value: fate === 'invalid' ? '{"id":' : JSON.stringify({ id, key }),
+    headers: [['message-id', id]],
+  });
+}

@@ -1,0 +1,89 @@
+import { expect, test } from 'vitest';
+import { groupBy } from '../../src/core/group-by.ts';
+import { stderrLogger } from '../../src/core/logger.ts';
+import { DAY, runSchedule } from './schedule.ts';
+import { ATTEMPTS, RETRY_DELAY } from './story.ts';
+
+// SEED=17 runs one schedule with the engine's log; SCHEDULES=50000 runs more of them.
+const { SEED, SCHEDULES = 1000 } = process.env;
+const BATCH = 250;
+const firsts = Array.from({ length: Math.ceil(SCHEDULES / BATCH) }, (_, index) => index * BATCH);
+
+if (SEED) test(`the schedule ${SEED}`, async () => check(await runSchedule(Number(SEED), stderrLogger('debug'))));
+else {
+  test.each(firsts)(
+    `${BATCH} schedules of crashes and rebalances, from seed %i`,
+    { timeout: 300_000 },
+    async (first) => {
+      for (let seed = first; seed < first + BATCH; seed++) {
+        try {
+          check(await runSchedule(seed));
+        } catch (error) {
+          error.message = `Repeat this with SEED=${seed}: ${error.message}`;
+          throw error;
+        }
+      }
+    },
+  );
+}
+
+function check(world) {
+  const { story, errors, running, memories } = world;
+  expect({ errors, running }).toEqual({ errors: [], running: 0 });
+  const written = world.cluster.committed().map(describe);
+  const byJob = groupBy(written, ({ id }) => id);
+  for (const job of story.jobs) checkOutputs(world, job, byJob.get(job.id));
+  if (story.ordered) checkOrder(story, written);
+  checkLimits(world);
+  const held = memories.flatMap((memory) => Object.values(memory).flatMap(({ used, holders }) => [used, holders]));
+  expect(held.filter((bytes) => bytes !== 0)).toEqual([]);
+}
+
+function describe({ topic, key, value, headers }) {
+  const header = Object.fromEntries(headers);
+  const kind = topic.split('.').at(-1);
+  const id = ['logged', 'audited'].includes(kind) ? JSON.parse(value).id : header['causation-id'];
+  const isSecondStage = topic.includes('.diary.') && ['retry', 'dlq'].includes(kind);
+  return { kind, key, header, id: isSecondStage ? JSON.parse(value).id : (id ?? header['message-id']) };
+}
+
+function checkOutputs({ story, calls, crashes }, { id, fate }, records) {
+  const kinds = records.map(({ kind }) => kind).filter((kind) => kind !== 'run');
+  // The process may die three times while an innocent record runs alone. Nothing can tell that from guilt.
+  if (crashes >= 3 && records.some(({ header }) => header['millrace-error-code'] === 'process-crashed')) {
+    expect(
+      kinds.filter((kind) => kind === 'dlq'),
+      id,
+    ).toHaveLength(1);
+    return;
+  }
+  const retries = story.ordered ? 0 : ({ flaky: 1, hopeless: ATTEMPTS - 1 }[fate] ?? 0);
+  const endings = { refused: ['failed'], hopeless: ['dlq', 'failed'], invalid: ['dlq', 'failed'] };
+  const expected = [
+    ...(story.accepted && fate !== 'invalid' ? ['accepted'] : []),
+    ...Array(retries).fill('retry'),
+    ...(endings[fate] ?? ['logged', 'done', 'audited']),
+  ];
+  expect(kinds.toSorted(), id).toEqual(expected.toSorted());
+  const own = calls.filter((call) => call.id === id);
+  for (const { attempt, at } of own.filter((call) => call.attempt > 1)) {
+    expect(at - own.find((call) => call.attempt === attempt - 1).at, id).toBeGreaterThanOrEqual(RETRY_DELAY);
+  }
+}
+
+function checkOrder({ jobs }, written) {
+  const byId = new Map(jobs.map((job) => [job.id, job]));
+  const finished = written.filter(({ kind }) => ['done', 'failed', 'logged', 'audited'].includes(kind));
+  for (const [lane, records] of groupBy(finished, ({ id, key, kind }) => `${byId.get(id).client} ${key} ${kind}`)) {
+    const numbers = records.map(({ id }) => byId.get(id).number);
+    expect(numbers, lane).toEqual(numbers.toSorted((a, b) => a - b));
+  }
+}
+
+/** Calls by frozen and expelled replicas count too: the provider would bill them. */
+function checkLimits({ story, calls }) {
+  const metered = calls.filter(({ client }) => client === 'metered');
+  for (const [, ofDay] of groupBy(metered, ({ at }) => Math.floor(at / DAY))) {
+    expect(ofDay.length).toBeLessThanOrEqual(story.daily ?? Number.POSITIVE_INFINITY);
+  }
+}

@@ -1,0 +1,70 @@
+import { defineCatalog } from '../../src/index.ts';
+
+export const RUN = 'work.job.run';
+export const LOGGED = 'diary.entry.logged';
+export const AUDITED = 'diary.entry.audited';
+export const CLIENTS = ['metered', 'free'];
+export const RETRY_DELAY = 300;
+export const ATTEMPTS = 3;
+
+/** Everything about one schedule that its seed decides before it starts. */
+export function storyOf(random) {
+  const settings = {
+    ordered: random.chance(0.6),
+    accepted: random.chance(0.4),
+    partitions: random.between(1, 3),
+    daily: random.chance(0.4) ? random.between(6, 60) : undefined,
+    rps: random.chance(0.3) ? 30 : undefined,
+    concurrency: random.pick([1, 3, 64]),
+    metadataLimit: random.pick([4096, 4096, 160]),
+    offsetsPerDelivery: random.pick([1, 4, 500]),
+    /** The chance that any one exchange with the cluster goes wrong. */
+    trouble: random.pick([0, 0.01, 0.04]),
+  };
+  const keys = random.between(1, 8);
+  const jobs = Array.from({ length: random.between(10, 30) }, (_, number) => ({
+    id: `job-${number}`,
+    number,
+    client: random.pick(CLIENTS),
+    key: `key-${random.between(1, keys)}`,
+    takes: random.pick([0, 0, 0, 5, 200, 3000]),
+    fate: random.pick(['fine', 'fine', 'fine', 'fine', 'flaky', 'flaky', 'hopeless', 'refused', 'invalid']),
+  }));
+  return { ...settings, jobs, catalog: catalogOf(settings) };
+}
+
+function catalogOf({ ordered, accepted, partitions, daily, rps }) {
+  const job = {
+    type: 'object',
+    properties: { id: { type: 'string' }, key: { type: 'string' } },
+    required: ['id', 'key'],
+  };
+  const retry = { attempts: ATTEMPTS, delay: `${RETRY_DELAY}ms`, factor: 1, ordered };
+  return defineCatalog({
+    system: { code: '1', name: 'sim' },
+    environments: { dev: { bootstrap: '127.0.0.1:9092', brokers: 1 } },
+    glossary: { entities: ['job', 'entry'], actions: { run: 'done', log: 'logged', audit: 'audited' } },
+    domains: {
+      work: {
+        constrained: true,
+        commands: {
+          'job.run': { request: job, result: job, key: 'key', accepted, partitions, retry, dedupWindow: '365d' },
+        },
+      },
+      diary: {
+        events: {
+          'entry.logged': { scope: 'internal', schema: job, key: 'key', partitions: 2 },
+          'entry.audited': { scope: 'internal', schema: job, key: 'key' },
+        },
+      },
+    },
+    services: {
+      worker: { handles: [RUN], publishes: [LOGGED] },
+      auditor: { subscribes: [LOGGED], publishes: [AUDITED] },
+    },
+    clients: {
+      metered: { uses: { work: { ...(daily && { daily }), ...(rps && { rps }) } } },
+      free: { uses: ['work'] },
+    },
+  });
+}

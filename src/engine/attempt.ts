@@ -11,6 +11,8 @@ export class Attempt {
   traceparent: string | undefined;
   /** Requests to other services that the handler waits for. */
   openRequests = 0;
+  /** The handler threw a `Failure`, and a wrapper has stored the answer in its place. */
+  isRefusal = false;
   #controller: AbortController | undefined;
 
   constructor(task: Task, startedAt: number) {

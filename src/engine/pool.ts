@@ -108,7 +108,7 @@ export class Pool {
     if (attempt.isOver) return;
     const { task } = attempt;
     task.partition.finish({ kind: 'handled', task, outputs });
-    this.#end(attempt, 'handled', undefined);
+    this.#end(attempt, attempt.isRefusal ? 'failed' : 'handled', undefined);
   }
 
   #fail(attempt: Attempt, thrown: unknown): void {

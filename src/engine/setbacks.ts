@@ -80,7 +80,7 @@ export function withhold(result: Result, refused: ReadonlySet<OutputRecord>, ref
   return giveUp(task, INTERNAL_ERROR, { attempts: task.failedAttempts + 1, error });
 }
 
-function answerOf(task: Task, answer: FailureBody): readonly OutputRecord[] {
+export function answerOf(task: Task, answer: FailureBody): readonly OutputRecord[] {
   return task.route.failed?.(task, { ...answer, message: shorten(answer.message, LONGEST_ANSWER) }) ?? [];
 }
 

@@ -30,11 +30,12 @@ export async function runSchedule(seed, logger) {
   for (const job of story.jobs) {
     send(world, job);
     if (random.chance(0.15)) send(world, story.jobs[random.between(0, job.number)]);
-    if (alive().length === 0 || (alive().length < 3 && random.chance(0.1))) replicas.push(new Replica(world));
-    else if (random.chance(0.05)) random.pick(alive()).crash();
-    else if (random.chance(0.05)) void random.pick(alive()).stop(random.pick([0, 20_000]));
-    else if (random.chance(0.03)) random.pick(alive()).freeze(random.between(1000, 9000));
-    else if (random.chance(0.02)) world.downUntil = clock.now() + random.between(100, 2000);
+    const roll = random.between(0, 99);
+    if (alive().length === 0 || (roll >= 90 && alive().length < 3)) replicas.push(new Replica(world));
+    else if (roll < 5) random.pick(alive()).crash();
+    else if (roll < 10) void random.pick(alive()).stop(random.pick([0, 20_000]));
+    else if (roll < 13) random.pick(alive()).freeze(random.between(1000, 9000));
+    else if (roll < 15) world.downUntil = clock.now() + random.between(100, 2000);
     if (random.chance(0.6)) await clock.advance(random.pick([0, 10, 400, 2500]));
   }
 

@@ -75,6 +75,12 @@ describe('terraform', () => {
   });
 });
 
+test('ACLs that are managed elsewhere are not exported', () => {
+  const topology = shop((document) => Object.assign(document, { access: { managed: false } }));
+  const text = terraformModule(topology) + strimziResources(topology, { cluster: 'main', apiVersion: 'v1' });
+  expect(new Set(text.match(/kafka_(topic|acl)|Kafka(Topic|User)/g))).toEqual(new Set(['kafka_topic', 'KafkaTopic']));
+});
+
 describe('client-config', () => {
   const secured = shop((document) => {
     const sasl = { mechanism: 'scram-sha-512', username: 'deployer', password: 'hunter2' };

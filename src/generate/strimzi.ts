@@ -16,7 +16,7 @@ const OPERATIONS = { READ: 'Read', WRITE: 'Write', DESCRIBE: 'Describe' } as con
 /** A Kubernetes object's name. */
 const OBJECT_NAME = /^(?=.{1,253}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/;
 
-/** A `KafkaTopic` for each topic that the catalog owns, and a `KafkaUser` for each principal. */
+/** A `KafkaTopic` for each topic that the catalog owns, and a `KafkaUser` for each principal whose ACLs it manages. */
 export function strimziResources(topology: Topology, { cluster, namespace, apiVersion }: StrimziOptions): string {
   const resource = (kind: string, name: string, spec: object) => ({
     apiVersion: `kafka.strimzi.io/${apiVersion}`,
@@ -29,7 +29,8 @@ export function strimziResources(topology: Topology, { cluster, namespace, apiVe
     .map(({ name, partitions, replicas, config }) =>
       resource('KafkaTopic', name, { topicName: name, partitions, replicas, config }),
     );
-  const users = [...groupBy(aclsOf(topology), ({ principal }) => principal)].map(([principal, acls]) => {
+  const managed = topology.catalog.access.managed ? aclsOf(topology) : [];
+  const users = [...groupBy(managed, ({ principal }) => principal)].map(([principal, acls]) => {
     const { name, authentication } = userOf(principal);
     const authorization = { type: 'simple', acls: rulesOf(acls) };
     return resource('KafkaUser', name, { authentication: { type: authentication }, authorization });

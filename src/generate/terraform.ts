@@ -17,7 +17,8 @@ const PROVIDER = `terraform {
 /** A module with the catalog's topics and ACLs. The provider's connection is left to the configuration that uses it. */
 export function terraformModule(topology: Topology): string {
   const topics = topology.topics.filter(({ adopted }) => !adopted).map(topicBlock);
-  return `${[PROVIDER, ...topics, ...aclsOf(topology).map(aclBlock)].join('\n\n')}\n`;
+  const acls = topology.catalog.access.managed ? aclsOf(topology).map(aclBlock) : [];
+  return `${[PROVIDER, ...topics, ...acls].join('\n\n')}\n`;
 }
 
 function topicBlock({ name, partitions, replicas, config, explicitPartitions }: Topic): string {

@@ -1,6 +1,6 @@
 // A bridge in a process of its own, for a test to kill. It prints a line after each transaction.
 import { silentLogger } from '../core/logger.ts';
-import { connectKafka } from '../kafka/connect-kafka.ts';
+import { connectKafka } from '../kafka/kafka-broker.ts';
 import { bridge } from './bridge.ts';
 
 const [bootstrap = '', from = '', to = '', groupId = ''] = process.argv.slice(2);

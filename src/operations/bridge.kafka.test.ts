@@ -9,7 +9,7 @@ import {
 } from '../../test/support/rigs.ts';
 import { toBuffer } from '../core/bytes.ts';
 import { silentLogger } from '../core/logger.ts';
-import { connectKafka } from '../kafka/connect-kafka.ts';
+import { connectKafka } from '../kafka/kafka-broker.ts';
 import { orderDocument } from '../plan/catalogs.fixture.ts';
 import { checkout } from '../plan/cluster.fixture.ts';
 import { bridge } from './bridge.ts';

@@ -6,13 +6,17 @@ import { appliedSnapshot, planFor, snapshotOf } from './snapshots.fixture.ts';
 
 const accept = async (items) => items.map(() => undefined);
 
-test("a principal keeps its old ACLs while those that replace them could not be granted", async () => {
+test('a principal keeps its old ACLs while those that replace them could not be granted', async () => {
   const prefixed = { ...shopDocument(), access: { patterns: 'prefixed' } };
   const plan = planFor(prefixed, appliedSnapshot(shopDocument()), { prune: true });
   const revoked = new Set();
   const admin = {
-    createAcls: async (acls) => acls.map(({ principal }) => (principal === 'User:crm' ? { code: 'NO', message: 'No.' } : undefined)),
-    deleteAcls: async (acls) => acls.map(({ principal }) => void revoked.add(principal)),
+    createAcls: async (acls) =>
+      acls.map(({ principal }) => (principal === 'User:crm' ? { code: 'NO', message: 'No.' } : undefined)),
+    deleteAcls(acls) {
+      for (const { principal } of acls) revoked.add(principal);
+      return accept(acls);
+    },
   };
   const results = await apply(admin, plan);
   expect([revoked.has('User:crm'), revoked.has('User:crm-eu')]).toEqual([false, true]);

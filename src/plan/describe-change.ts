@@ -1,5 +1,6 @@
 import type { AclBinding } from '../broker/admin.ts';
-import type { Change } from './plan.ts';
+import { formatDuration, formatSize, KiB, SECOND } from '../core/units.ts';
+import type { Change, TopicCreation } from './plan.ts';
 
 export function describeAcl(acl: AclBinding): string {
   const verb = acl.permission === 'ALLOW' ? 'may' : 'may not';
@@ -16,12 +17,13 @@ export function targetOf(change: Change): string {
 /** What a change does to its target, a line for each setting. */
 export function detailsOf(change: Change): string[] {
   switch (change.kind) {
-    case 'topic': {
-      const settings = { partitions: change.partitions, replicas: change.replicas, ...change.config };
-      return Object.entries(settings).map(([key, value]) => `${key} = ${value}`);
+    case 'topic':
+      return settingLines(settingsOf(change));
+    case 'config': {
+      const { key, from, to } = change;
+      const before = from === null ? '(unset)' : glossed(key, from);
+      return [`${key}: ${before} -> ${to === null ? '(reset to the default)' : glossed(key, to)}`];
     }
-    case 'config':
-      return [`${change.key}: ${change.from ?? '(unset)'} -> ${change.to ?? '(reset to the default)'}`];
     case 'partitions':
       return [`partitions: ${change.from} -> ${change.to}${change.to > change.from ? ' (keys will move)' : ''}`];
     case 'replicas':
@@ -35,4 +37,20 @@ export function detailsOf(change: Change): string[] {
 export function describeChange(change: Change): string {
   if (change.kind === 'topic' || change.kind === 'acl') return `${change.action} ${targetOf(change)}`;
   return `${targetOf(change)}, ${detailsOf(change).join(', ')}`;
+}
+
+export function settingsOf({ partitions, replicas, config }: TopicCreation): Record<string, string> {
+  return { partitions: String(partitions), replicas: String(replicas), ...config };
+}
+
+export function settingLines(settings: Readonly<Record<string, string>>): string[] {
+  return Object.entries(settings).map(([key, value]) => `${key} = ${glossed(key, value)}`);
+}
+
+/** Nobody sees a missing zero in 604800000, so a time or size is also given in its unit. */
+function glossed(key: string, value: string): string {
+  const amount = Number(value);
+  if (!Number.isSafeInteger(amount)) return value;
+  if (key.endsWith('.ms') && amount >= SECOND) return `${value} (${formatDuration(amount)})`;
+  return key.endsWith('.bytes') && amount >= KiB ? `${value} (${formatSize(amount)})` : value;
 }

@@ -36,6 +36,7 @@ export function desiredOf(topology: Topology): Desired {
     return { principal, resourceType, patternType, name, operation, permission: 'ALLOW', host: '*', client };
   });
   const systemTopics = [topology.configurationTopic, topology.resolvedTopic];
+  const declared = topology.topics.filter(({ name }) => !systemTopics.includes(name));
   const names = new Set([...topology.topics, ...acls].map(({ name }) => name));
   return {
     env,
@@ -43,9 +44,7 @@ export function desiredOf(topology: Topology): Desired {
     prefix,
     groupPrefix: environment.groupPrefix,
     parts: PARTS.filter((part) => part !== 'acls' || catalog.access.managed),
-    topics: onlyDescribes(topology)
-      ? topology.topics.filter(({ name }) => !systemTopics.includes(name))
-      : topology.topics,
+    topics: onlyDescribes(topology, declared) ? declared : topology.topics,
     acls,
     outside: [...names].filter((name) => !name.startsWith(prefix)).sort(),
     reserved: [...systemTopics, ledgerTopicOf(prefix)],
@@ -53,7 +52,8 @@ export function desiredOf(topology: Topology): Desired {
 }
 
 /** Adopting a cluster changes nothing on it: the system topics come with the first service that runs on millrace. */
-function onlyDescribes({ catalog, topics }: Topology): boolean {
+function onlyDescribes({ catalog }: Topology, declared: readonly Topic[]): boolean {
   const services = [...catalog.services.values()];
-  return services.every(({ external }) => external) && (services.length > 0 || topics.some(({ adopted }) => adopted));
+  if (services.length > 0) return services.every(({ external }) => external);
+  return declared.length === 0 || declared.some(({ adopted }) => adopted);
 }

@@ -96,16 +96,25 @@ class TopicDiff {
       if (current && (current.value === null ? current.override : sameConfigValue(to, current.value))) continue;
       const from = current?.value ?? null;
       const change: ConfigChange = { action: 'update', kind: 'config', name, client, key, from, to };
-      const reason = `The topic would have only ${replicas} replicas, so this could stop every write to it.`;
-      this.#add(
-        change,
-        key === MIN_IN_SYNC && Number(to) > replicas ? { code: 'too-few-replicas', reason } : undefined,
-      );
+      this.#add(change, key === MIN_IN_SYNC ? this.#unsafeMinimum(change, replicas) : undefined);
+    }
+    if (!this.#moving.has(name) && THROTTLED_REPLICAS.some((key) => live.get(key)?.value)) {
+      const message = `${name} has throttled replicas, though none is moving. If a move was cut off, remove its *.replication.throttled.* configs.`;
+      this.findings.notes.push({ code: 'throttle-idle', message });
     }
     for (const [key, { value, override }] of live) {
       if (!override || Object.hasOwn(declared, key) || THROTTLED_REPLICAS.includes(key)) continue;
       this.findings.prunable.push({ action: 'delete', kind: 'config', name, client, key, from: value, to: null });
     }
+  }
+
+  #unsafeMinimum({ name, from, to }: ConfigChange, replicas: number): Problem | undefined {
+    if (Number(to) > replicas) {
+      const reason = `The topic would have only ${replicas} replicas, so this could stop every write to it.`;
+      return { code: 'too-few-replicas', reason };
+    }
+    // Replicas that are still being copied do not count towards the minimum.
+    return Number(to) > Number(from) ? this.#beingMoved(name) : undefined;
   }
 
   #tooFewBrokers(replicas: number): Problem | undefined {

@@ -19,7 +19,9 @@ const noteCodes = ({ notes }) => notes.map(({ code }) => code);
 describe('topics', () => {
   test('an adopted topic is never created or changed', () => {
     const document = orderDocument('1234', { topic: 'Orders', partitions: 9 });
-    expect(planFor(document, snapshotOf(), {}).blocked).toMatchObject([{ name: 'Orders', code: 'adopted-topic-missing' }]);
+    expect(planFor(document, snapshotOf(), {}).blocked).toMatchObject([
+      { name: 'Orders', code: 'adopted-topic-missing' },
+    ]);
     const plan = planFor(document, snapshotOf([{ name: 'Orders', config: { 'flush.ms': '1' } }]), { prune: true });
     expect(plan.changes.filter(({ kind }) => kind !== 'acl')).toEqual([]);
   });
@@ -27,8 +29,10 @@ describe('topics', () => {
   test('the system topics come with the first service that runs on millrace', () => {
     const document = orderDocument('1234', { topic: 'Orders' });
     const created = (external) =>
-      planFor({ ...document, services: { a: { external, publishes: ['sales.order.placed'] } } }, snapshotOf([{ name: 'Orders' }]))
-        .changes.filter(({ kind }) => kind === 'topic');
+      planFor(
+        { ...document, services: { a: { external, publishes: ['sales.order.placed'] } } },
+        snapshotOf([{ name: 'Orders' }]),
+      ).changes.filter(({ kind }) => kind === 'topic');
     expect([created(true).length, created(false).length]).toEqual([0, 2]);
   });
 
@@ -73,7 +77,9 @@ describe('ACLs', () => {
   test("a removed client's group outside the prefix is reported, not removed", () => {
     const document = shopDocument();
     document.environments.dev.groupPrefix = '';
-    const snapshot = appliedSnapshot(document, { acls: [acl('User:stranger', 'stranger.sales', { resourceType: 'GROUP' })] });
+    const snapshot = appliedSnapshot(document, {
+      acls: [acl('User:stranger', 'stranger.sales', { resourceType: 'GROUP' })],
+    });
     delete document.clients.crm;
     const plan = planFor(document, snapshot, { prune: true });
     expect(plan.changes.filter(({ name }) => !name.startsWith('dev.1234.shop.'))).toEqual([]);
@@ -96,10 +102,25 @@ describe('the printed plan', () => {
     expect(once).not.toContain('geocoding.address');
   });
 
+  test('gives the usual settings once, and of other topics only what differs', () => {
+    const text = renderPlan(planFor(shopDocument(), snapshotOf()));
+    expect(text.match(/segment\.bytes = .*/g)).toEqual(['segment.bytes = 67108864 (64 MiB)']);
+    expect(text).toContain('address.process.dlq\n      retention.ms = 2592000000 (30d)\n      max.message.bytes');
+    expect(text).toContain('each of these 2:\n      cleanup.policy = compact\n      retention.ms is not set\n');
+  });
+
+  test("shows the control characters in a cluster's names", () => {
+    const acls = [acl('User:x\u001b[2K\nNo changes.', orderTopic())];
+    const text = renderPlan(planFor(shopDocument(), appliedSnapshot(shopDocument(), { acls }), { prune: true }));
+    expect(text).toContain('  - acl User:x\\u{1b}[2K\\u{a}No changes. may READ');
+  });
+
   test('does not merge clients whose topics differ', () => {
     const document = shopDocument();
     document.clients.crm.uses = { geocoding: { traffic: { consumers: 4 } } };
-    expect(renderPlan(planFor(document, snapshotOf()))).toContain('+ topic dev.1234.shop.public.commands.crm.geocoding.address.process\n');
+    expect(renderPlan(planFor(document, snapshotOf()))).toContain(
+      '+ topic dev.1234.shop.public.commands.crm.geocoding.address.process\n',
+    );
   });
 });
 
@@ -122,7 +143,8 @@ describe('a saved plan', () => {
 
   test('is refused when cut short, edited, of another version or no plan at all', () => {
     const edited = text.replace('"partitions": 1', '"partitions": 2');
-    for (const saved of [text.slice(0, -9), edited, '', 'null', '{"changes":[]}']) expect(codeOf(saved)).toBe('plan-invalid');
+    for (const saved of [text.slice(0, -9), edited, '', 'null', '{"changes":[]}'])
+      expect(codeOf(saved)).toBe('plan-invalid');
     expect(codeOf(text.replace('"version": 1', '"version": 2'))).toBe('plan-version');
   });
 });

@@ -12,7 +12,10 @@ test('reaches the count on distinct brokers, keeps the leader, and moves nothing
   const lists = fc.array(fc.shuffledSubarray(ids, { minLength: 1 }), { minLength: 1, maxLength: 8 });
   const property = fc.property(lists, fc.integer({ min: 1, max: 5 }), (before, count) => {
     const topic = topicOf(before);
-    const placements = new Placer(ids.map((id) => ({ id })), [topic]).place(topic, count);
+    const placements = new Placer(
+      ids.map((id) => ({ id })),
+      [topic],
+    ).place(topic, count);
     expect(placements).toHaveLength(before.filter(({ length }) => length !== count).length);
     for (const { partition, replicas } of placements) {
       expect(new Set(replicas).size).toBe(count);

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { OLD_KAFKA, startCluster } from '../../test/support/clusters.ts';
 import { uniqueName, waitUntil } from '../../test/support/rigs.ts';
 import { connectAdmin } from '../kafka/admin/connect-admin.ts';
-import { connectKafka } from '../kafka/connect-kafka.ts';
+import { connectKafka } from '../kafka/kafka-broker.ts';
 import { apply } from './apply.ts';
 import { orderDocument, orderTopic, shopDocument } from './catalogs.fixture.ts';
 import { converge, overridesOf, planOf } from './cluster.fixture.ts';
@@ -90,7 +90,9 @@ describe('three brokers', () => {
     const theirs = { [LEADER]: '0:9', [FOLLOWER]: '*' };
     const edits = Object.entries(theirs).map(([key, value]) => ({ operation: 'set', key, value }));
     await admin.alterConfigs([{ resource: { topic: orderTopic(code) }, edits }]);
-    expect(await planOf(admin, withReplicas(code, 1), { prune: true })).toMatchObject({ changes: [], blocked: [] });
+    const plan = await planOf(admin, withReplicas(code, 1), { prune: true });
+    expect(plan).toMatchObject({ changes: [], blocked: [] });
+    expect(plan.notes.map((note) => note.code)).toContain('throttle-idle');
     await converge(admin, withReplicas(code, 2, { config: { 'flush.ms': 5000 } }), { prune: true });
     expect(await overridesOf(admin, orderTopic(code))).toMatchObject({ ...theirs, 'flush.ms': '5000' });
   });
@@ -113,6 +115,7 @@ describe('three brokers', () => {
     expect(keys).toEqual(expect.arrayContaining([LEADER, FOLLOWER]));
     expect(rates).toEqual(['1024', '1024', '1024']);
     expect(meanwhile.changes.filter(({ name }) => name === orderTopic(code))).toEqual([]);
+    expect(meanwhile.blocked).toMatchObject([{ key: 'min.insync.replicas', code: 'reassignment-running' }]);
     expect(results.filter(({ name }) => name === orderTopic(code))).toMatchObject([
       { kind: 'replicas', result: 'failed', code: 'move-cancelled' },
       { key: 'min.insync.replicas', result: 'failed' },

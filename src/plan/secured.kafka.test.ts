@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startSecureCluster } from '../../test/support/clusters.ts';
 import { sharedBootstrap, uniqueName } from '../../test/support/rigs.ts';
 import { connectAdmin } from '../kafka/admin/connect-admin.ts';
-import { connectKafka } from '../kafka/connect-kafka.ts';
+import { connectKafka } from '../kafka/kafka-broker.ts';
 import { aclKey } from './acl-key.ts';
 import { orderDocument, orderTopic, shopDocument, topologyOf } from './catalogs.fixture.ts';
 import { allow, checkout, converge, overridesOf, planOf } from './cluster.fixture.ts';

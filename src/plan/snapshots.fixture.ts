@@ -17,12 +17,22 @@ export function snapshotOf(topics = [], { brokers = 3, acls = [] } = {}) {
   const entries = (config, override) => Object.entries(config).map(([key, value]) => [key, { value, override }]);
   const describe = ({ name, partitions = 1, replicas = 1 }) => {
     const ids = Array.from({ length: replicas }, (_, at) => at + 1);
-    return { name, id: name, internal: false, partitions: Array(partitions).fill({ leader: 1, replicas: ids, inSync: ids }) };
+    return {
+      name,
+      id: name,
+      internal: false,
+      partitions: Array(partitions).fill({ leader: 1, replicas: ids, inSync: ids }),
+    };
   };
   return {
     cluster: { id: 'cluster-1', brokers: Array.from({ length: brokers }, (_, at) => ({ id: at + 1 })) },
     topics: new Map(topics.map((topic) => [topic.name, describe(topic)])),
-    configs: new Map(topics.map(({ name, config = {} }) => [name, new Map([...entries(KAFKA_DEFAULTS, false), ...entries(config, true)])])),
+    configs: new Map(
+      topics.map(({ name, config = {} }) => [
+        name,
+        new Map([...entries(KAFKA_DEFAULTS, false), ...entries(config, true)]),
+      ]),
+    ),
     reassignments: [],
     acls,
   };

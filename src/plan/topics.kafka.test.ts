@@ -4,7 +4,7 @@ import { sharedBootstrap, uniqueName, waitUntil } from '../../test/support/rigs.
 import { applyCatalog } from '../apply-catalog.ts';
 import { defineCatalog } from '../catalog/load.ts';
 import { connectAdmin } from '../kafka/admin/connect-admin.ts';
-import { connectKafka } from '../kafka/connect-kafka.ts';
+import { connectKafka } from '../kafka/kafka-broker.ts';
 import { apply } from './apply.ts';
 import { orderDocument, orderTopic, shopDocument } from './catalogs.fixture.ts';
 import { checkout, converge, overridesOf, planOf } from './cluster.fixture.ts';
@@ -86,7 +86,7 @@ test('only a stated partition count grows a live topic', async () => {
 test('a key that leaves the catalog shows as a reset with its old value, which --prune carries out', async () => {
   const code = uniqueName();
   await converge(admin, orderDocument(code, { config: { 'flush.ms': 5000 } }));
-  const line = 'flush.ms: 5000 -> (reset to the default)';
+  const line = 'flush.ms: 5000 (5s) -> (reset to the default)';
   const cautious = await planOf(admin, orderDocument(code));
   expect(cautious.changes).toEqual([]);
   expect(renderPlan(cautious)).toContain(line);

@@ -5,6 +5,7 @@ import type { Catalog } from '../../catalog/model.ts';
 import { SEGMENT } from '../../catalog/names.ts';
 import { MillraceError } from '../../core/errors.ts';
 import { catalogText, type ImportOptions, importCluster } from '../../plan/import/import-cluster.ts';
+import { printable } from '../../plan/printable.ts';
 import { print, printJson, say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { withAdmin } from './target.ts';
@@ -38,7 +39,7 @@ export async function importCommand(flags: ImportFlags): Promise<void> {
     match,
   };
   const imported = await withAdmin(connection, (admin) => importCluster(admin, options));
-  for (const note of imported.notes) say(`Note: ${note}`);
+  for (const note of imported.notes) say(`Note: ${printable(note)}`);
   if (flags.json) printJson(imported.document);
   else print(catalogText(imported));
 }

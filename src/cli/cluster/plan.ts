@@ -3,6 +3,7 @@ import { MillraceError, messageOf } from '../../core/errors.ts';
 import { desiredOf } from '../../plan/desired.ts';
 import { makePlan, type PlanOptions } from '../../plan/make-plan.ts';
 import { PARTS, type Plan } from '../../plan/plan.ts';
+import { printable } from '../../plan/printable.ts';
 import { renderPlan } from '../../plan/render.ts';
 import { serializePlan } from '../../plan/saved-plan.ts';
 import { validate } from '../../plan/validate.ts';
@@ -38,7 +39,7 @@ export function planOptionsOf({ prune, only }: PlanningFlags): PlanOptions {
 
 /** Notes also go to standard error, so that a person sees them while a program takes the JSON. */
 export function printPlanJson({ env, clusterId, changes, blocked, prunable, staleTopics, notes }: Plan): void {
-  for (const { message } of notes) say(`Note: ${message}`);
+  for (const { message } of notes) say(`Note: ${printable(message)}`);
   printJson({ env, clusterId, changes, blocked, prunable, staleTopics, notes });
 }
 

@@ -1,6 +1,7 @@
 import { formatCount, parseDuration } from '../../core/units.ts';
 import { connectKafka } from '../../kafka/kafka-broker.ts';
 import { desiredOf } from '../../plan/desired.ts';
+import { printable } from '../../plan/printable.ts';
 import { type Retirement, retire } from '../../plan/retire/retire.ts';
 import { print, printJson } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
@@ -23,7 +24,7 @@ export async function retireCommand(topics: readonly string[], flags: RetireFlag
     }
   });
   if (flags.json) printJson(retirements);
-  else print(retirements.flatMap(linesOf).join('\n'));
+  else print(retirements.flatMap(linesOf).map(printable).join('\n'));
   if (retirements.some(({ result }) => result === 'refused')) process.exitCode = 1;
 }
 

@@ -4,6 +4,7 @@ import { resolveConnection } from '../../catalog/connection.ts';
 import { loadCatalog } from '../../catalog/load.ts';
 import { Topology } from '../../catalog/topology.ts';
 import { connectAdmin } from '../../kafka/admin/connect-admin.ts';
+import { say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 
 /** The environment that a command's flags name, and the way to its cluster. */
@@ -25,14 +26,16 @@ export async function withAdmin<T>(connection: ConnectionOptions, work: (admin: 
 /** Lets `work` wind up on the first SIGINT or SIGTERM. A second one ends the process. */
 export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
+  const release = (): void => void process.off('SIGINT', stop).off('SIGTERM', stop);
   const stop = (): void => {
-    process.off('SIGINT', stop).off('SIGTERM', stop);
+    release();
+    say('Stopping. Interrupt again to leave at once.');
     controller.abort();
   };
   process.on('SIGINT', stop).on('SIGTERM', stop);
   try {
     return await work(controller.signal);
   } finally {
-    stop();
+    release();
   }
 }

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { sharedBootstrap, uniqueName, waitUntil } from '../../../test/support/rigs.ts';
-import { connectKafka } from '../connect-kafka.ts';
+import { connectKafka } from '../kafka-broker.ts';
 import { connectAdmin } from './connect-admin.ts';
 
 let admin;

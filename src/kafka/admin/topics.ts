@@ -53,7 +53,8 @@ export function createTopics(session: Session, topics: readonly NewTopic[], opti
     const response = await session.channel.send(node, createTopicsV7.api, requests, WRITE_TIMEOUT, validateOnly);
     return inOrder(batch.map(nameOf), response.topics, nameOf);
   };
-  const cost = ({ partitions, config }: NewTopic): number => 1 + partitions + Object.keys(config).length;
+  // One record is the topic's own. A minimum of in-sync replicas can cost another, which clears eligible leaders.
+  const cost = ({ partitions, config }: NewTopic): number => 2 + partitions + Object.keys(config).length;
   const known = (node: Node, topic: NewTopic) => knows(session, node, [topic]);
   return session.write(topics, { send, cost, known, repeated: 'TOPIC_ALREADY_EXISTS' }, options);
 }

@@ -34,7 +34,10 @@ function groupsOf(document) {
 test.each([
   ['plain', () => {}],
   ['capped retention', (shop) => Object.assign(shop.environments.dev, { brokers: 3, replicas: 2, maxRetention: '8h' })],
-  ['status topics and one dead-letter queue', (shop) => Object.assign(shop, { naming: { outcomes: 'status', deadLetters: 'central' } })],
+  [
+    'status topics and one dead-letter queue',
+    (shop) => Object.assign(shop, { naming: { outcomes: 'status', deadLetters: 'central' } }),
+  ],
   ['a group per client', (shop) => Object.assign(shop.domains.geocoding, { groupPerClient: true })],
   [
     'traffic, configs and versions',
@@ -49,8 +52,12 @@ test.each([
 ])('a system made by millrace comes back with the same topics and groups: %s', (_, change) => {
   const shop = shopDocument();
   change(shop);
-  const { document, adopted } = imported(appliedSnapshot(shop, { brokers: shop.environments.dev.brokers }), groupsOf(shop));
-  const shapeOf = (one) => topologyOf(one).topics.map(({ name, partitions, replicas, config }) => ({ name, partitions, replicas, config }));
+  const { document, adopted } = imported(
+    appliedSnapshot(shop, { brokers: shop.environments.dev.brokers }),
+    groupsOf(shop),
+  );
+  const shapeOf = (one) =>
+    topologyOf(one).topics.map(({ name, partitions, replicas, config }) => ({ name, partitions, replicas, config }));
   expect(adopted).toEqual([]);
   expect(shapeOf(document)).toEqual(shapeOf(shop));
   expect(groupsOf(document)).toEqual(expect.arrayContaining(groupsOf(shop)));
@@ -58,27 +65,82 @@ test.each([
 });
 
 test('conventional topics made by hand keep their names and their settings', () => {
-  const names = ['commands.crm.geocoding.address.process', 'events.crm.geocoding.address.processed', 'events.crm.geocoding.address.failed'];
+  const names = [
+    'commands.crm.geocoding.address.process',
+    'events.crm.geocoding.address.processed',
+    'events.crm.geocoding.address.failed',
+  ];
   const { document, adopted } = imported(snapshotOf(names.map((name) => ({ name: `${PREFIX}public.${name}` }))));
   expect(adopted).toEqual([]);
-  expect(document.domains.geocoding.commands['address.process'].config).toMatchObject({ 'compression.type': 'producer' });
+  expect(document.domains.geocoding.commands['address.process'].config).toMatchObject({
+    'compression.type': 'producer',
+  });
 });
 
 test('any cluster imports to a catalog that loads and changes nothing', () => {
   const whole = topologyOf(shopDocument()).topics;
-  const word = fc.constantFrom('order', 'sales', 'system', 'status', 'failed', 'process', 'processed', 'published', 'adopted', 'writer', 'common', 'crm', 'v2', 'task');
+  const word = fc.constantFrom(
+    'order',
+    'sales',
+    'system',
+    'status',
+    'failed',
+    'process',
+    'processed',
+    'published',
+    'adopted',
+    'writer',
+    'common',
+    'crm',
+    'v2',
+    'task',
+  );
   const conventional = fc
-    .tuple(fc.constantFrom('public.commands.crm', 'public.events.crm', 'public.events.common', 'internal.commands', 'internal.events'), word, word, word, fc.constantFrom('', '.v2', '.retry'))
+    .tuple(
+      fc.constantFrom(
+        'public.commands.crm',
+        'public.events.crm',
+        'public.events.common',
+        'internal.commands',
+        'internal.events',
+      ),
+      word,
+      word,
+      word,
+      fc.constantFrom('', '.v2', '.retry'),
+    )
     .map(([start, domain, entity, action, end]) => `${PREFIX}${start}.${domain}.${entity}.${action}${end}`);
   const legacy = fc.stringMatching(/^[A-Za-z0-9][\w.-]{0,12}$/);
-  const config = fc.constantFrom({}, { 'retention.ms': '-1' }, { 'cleanup.policy': 'compact' }, { 'flush.ms': '5' }, { 'retention.ms': '0' });
-  const stray = fc.record({ name: fc.oneof(conventional, legacy), partitions: fc.integer({ min: 1, max: 4 }), replicas: fc.integer({ min: 1, max: 2 }), config });
-  const cluster = fc.tuple(fc.oneof(fc.constant(whole), fc.subarray(whole)), fc.array(stray, { maxLength: 6 })).map((parts) => parts.flat());
-  const groupId = fc.oneof(fc.string({ minLength: 1, unit: 'binary-ascii' }), fc.tuple(word, word).map((words) => PREFIX + words.join('.')));
-  const groups = fc.uniqueArray(fc.record({ id: groupId, picks: fc.array(fc.nat(), { maxLength: 3 }) }), { maxLength: 4, selector: ({ id }) => id });
+  const config = fc.constantFrom(
+    {},
+    { 'retention.ms': '-1' },
+    { 'cleanup.policy': 'compact' },
+    { 'flush.ms': '5' },
+    { 'retention.ms': '0' },
+  );
+  const stray = fc.record({
+    name: fc.oneof(conventional, legacy),
+    partitions: fc.integer({ min: 1, max: 4 }),
+    replicas: fc.integer({ min: 1, max: 2 }),
+    config,
+  });
+  const cluster = fc
+    .tuple(fc.oneof(fc.constant(whole), fc.subarray(whole)), fc.array(stray, { maxLength: 6 }))
+    .map((parts) => parts.flat());
+  const groupId = fc.oneof(
+    fc.string({ minLength: 1, unit: 'binary-ascii' }),
+    fc.tuple(word, word).map((words) => PREFIX + words.join('.')),
+  );
+  const groups = fc.uniqueArray(fc.record({ id: groupId, picks: fc.array(fc.nat(), { maxLength: 3 }) }), {
+    maxLength: 4,
+    selector: ({ id }) => id,
+  });
   const property = fc.property(cluster, groups, (topics, readers) => {
     const topicsOf = (picks) => picks.flatMap((pick) => topics[pick % topics.length]?.name ?? []);
-    imported(snapshotOf(topics), readers.map(({ id, picks }) => ({ id, topics: topicsOf(picks) })));
+    imported(
+      snapshotOf(topics),
+      readers.map(({ id, picks }) => ({ id, topics: topicsOf(picks) })),
+    );
   });
-  fc.assert(property, { seed: 12, numRuns: Number(process.env.RUNS ?? 80) });
+  fc.assert(property, { seed: 12, numRuns: 80 });
 });

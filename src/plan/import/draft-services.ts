@@ -20,6 +20,9 @@ export interface DraftService {
   publishes?: string[];
 }
 
+/** Kafka takes any text as a group's name, but in an ACL `*` is every group. */
+const isAdoptable = (id: string): boolean => id !== '*' && id === id.trim() && /^\P{Cc}+$/u.test(id);
+
 /**
  * Turns groups into services and clients. A message counts as `retried` when its `.retry` topic is to be explained:
  * only a service that reads nothing else is taken to run on millrace, since any other would need new topics.
@@ -30,6 +33,8 @@ export class DraftServices {
   readonly invented: string[] = [];
   /** Groups that read a command which another already handles. */
   readonly rivals: string[] = [];
+  /** Groups that read the system's topics under a name that a catalog cannot hold. */
+  readonly unadoptable: readonly string[];
   readonly #topology: Topology;
   readonly #draft: DraftDomains;
   readonly #retried: ReadonlySet<string>;
@@ -42,7 +47,9 @@ export class DraftServices {
     this.#draft = draft;
     this.#retried = retried;
     this.#names = new Set(['operator', ...draft.uses.keys()]);
-    const readers = groups.map((group) => ({ ...group, messages: this.#messagesOf(group) }));
+    const all = groups.map((group) => ({ ...group, messages: this.#messagesOf(group) }));
+    const readers = all.filter(({ id }) => isAdoptable(id));
+    this.unadoptable = all.filter(({ id, messages }) => !isAdoptable(id) && messages.length > 0).map(({ id }) => id);
     const ours = readers.filter((reader) => this.#usesRetries(reader));
     for (const reader of ours) this.#addGroup(reader, false);
     for (const name of retried) if (!this.#consumed.has(name)) this.#standIn(name, false);

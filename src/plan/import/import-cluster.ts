@@ -2,6 +2,7 @@ import { Document, isSeq, visit } from 'yaml';
 import type { Admin } from '../../broker/admin.ts';
 import { BrokerError } from '../../broker/errors.ts';
 import { MillraceError } from '../../core/errors.ts';
+import { printable } from '../printable.ts';
 import { readGroups } from '../readers.ts';
 import { takeSnapshot } from '../snapshot.ts';
 import { type Draft, draftCatalog, type Survey } from './draft-catalog.ts';
@@ -96,6 +97,9 @@ function notesOn({ document, adopted, services }: Draft): string[] {
       `These groups also read a command, which only one service can handle: ${[...new Set(services.rivals)].join(', ')}.`,
     );
   }
+  if (services.unadoptable.length > 0) {
+    notes.push(`These groups are left out for their names: ${services.unadoptable.map((id) => `"${id}"`).join(', ')}.`);
+  }
   if (JSON.stringify(document.domains).includes('"rate":')) {
     notes.push("Each `rate` and `size` is not measured: it is the least that yields the topic's segment size.");
   }
@@ -113,6 +117,6 @@ export function catalogText({ document, notes }: Imported): string {
     },
   });
   // A group's name is any text, and a line break in it would end the comment.
-  const comments = notes.map((note) => `# ${note.replace(/[\p{Cc}\u2028\u2029]/gu, ' ')}\n`).join('');
+  const comments = notes.map((note) => `# ${printable(note)}\n`).join('');
   return `# Imported by millrace.\n${comments}\n${yaml.toString({ lineWidth: 0 })}`.trimEnd();
 }

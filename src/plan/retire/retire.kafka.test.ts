@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { sharedBootstrap, uniqueName, waitUntil } from '../../../test/support/rigs.ts';
 import { DAY, HOUR } from '../../core/units.ts';
 import { connectAdmin } from '../../kafka/admin/connect-admin.ts';
-import { connectKafka } from '../../kafka/connect-kafka.ts';
+import { connectKafka } from '../../kafka/kafka-broker.ts';
 import { orderDocument, orderTopic, topologyOf } from '../catalogs.fixture.ts';
 import { checkout, converge, planOf } from '../cluster.fixture.ts';
 import { desiredOf } from '../desired.ts';

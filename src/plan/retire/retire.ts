@@ -64,22 +64,39 @@ export async function retire(
     ]);
     const inquiry: Inquiry = { ...cluster, ...options, desired, reader, groups, ledger, entries: new Map() };
     const retirements: Retirement[] = [];
-    for (const name of new Set(topics)) retirements.push(await retireOne(inquiry, name, live.get(name)));
-    await writeLedger(cluster, ledgerTopic, inquiry.entries);
-    return retirements;
+    // Once one topic is gone, no error may keep the caller from hearing of it.
+    for (const name of new Set(topics)) {
+      retirements.push(
+        await retireOne(inquiry, name, live.get(name)).catch((error) => refusal(name, problemOf(error))),
+      );
+    }
+    const unrecorded = await writeLedger(cluster, ledgerTopic, inquiry.entries).then(() => undefined, problemOf);
+    return retirements.map((one) => {
+      if (!unrecorded || !inquiry.entries.get(one.topic)) return one;
+      const reason = `The end offsets could not be put on record after all. ${unrecorded.reason}`;
+      return { ...one, reasons: [...one.reasons, { code: 'not-recorded', reason }] };
+    });
   } finally {
     await reader.close();
   }
 }
 
+function refusal(topic: string, ...reasons: Problem[]): Retirement {
+  return { topic, result: 'refused', reasons, lastWrite: null, groups: [], archive: null };
+}
+
+function problemOf(error: unknown): Problem {
+  if (error instanceof MillraceError) return { code: error.code, reason: error.message };
+  throw error;
+}
+
 async function retireOne(inquiry: Inquiry, name: string, live: TopicDescription | undefined): Promise<Retirement> {
   const { admin, broker, desired, reader, idle } = inquiry;
-  const unexamined = { topic: name, result: 'refused', lastWrite: null, groups: [], archive: null } as const;
   if (!name.startsWith(desired.prefix)) {
     const reason = `It lies outside ${desired.prefix}*, where millrace changes nothing. Check --env.`;
-    return { ...unexamined, reasons: [{ code: 'outside-prefix', reason }] };
+    return refusal(name, { code: 'outside-prefix', reason });
   }
-  if (!live) return { ...unexamined, reasons: [{ code: 'topic-missing', reason: 'The cluster has no such topic.' }] };
+  if (!live) return refusal(name, { code: 'topic-missing', reason: 'The cluster has no such topic.' });
 
   const partitions = live.partitions.map((_, partition) => ({ topic: name, partition }));
   const topic = { name, id: live.id, extents: await admin.extents(partitions) };
@@ -90,11 +107,12 @@ async function retireOne(inquiry: Inquiry, name: string, live: TopicDescription 
   const readable = topic.extents.map((extent, at) => ({ ...extent, end: Math.min(extent.end, stable[at] ?? 0) }));
   const groups = await readersOf({ name, extents: readable }, inquiry.groups, reader);
   const reasons = [...writeProblems(idleness, idle), ...groupProblems(groups), ...catalogProblems(desired, name)];
-  if (!sameEnds(readable, topic.extents))
+  if (!sameEnds(readable, topic.extents)) {
     reasons.push({ code: 'open-transaction', reason: 'A transaction is open on it.' });
+  }
 
   const lastWrite = idleness.lastWrite === undefined ? null : timeOf(idleness.lastWrite);
-  const examined = { ...unexamined, lastWrite, groups };
+  const examined = { ...refusal(name), lastWrite, groups };
   const outcome = reasons.length > 0 ? { reasons, archive: null } : await remove(inquiry, topic, partitions);
   if (outcome.reasons.length > 0) {
     if (idleness.sighting !== earlier) inquiry.entries.set(name, idleness.sighting);
@@ -109,19 +127,15 @@ async function remove(
   topic: { readonly name: string; readonly id: string; readonly extents: readonly Extent[] },
   partitions: readonly TopicPartition[],
 ): Promise<Pick<Retirement, 'reasons' | 'archive'>> {
-  let saved: Archive | null = null;
-  try {
-    if (directory !== undefined) saved = await archive(reader, topic, directory);
-  } catch (error) {
-    if (!(error instanceof MillraceError)) throw error;
-    return { archive: null, reasons: [{ code: error.code, reason: error.message }] };
-  }
-  // Archiving can take hours.
+  const saved = directory === undefined ? null : await archive(reader, topic, directory);
+  // Archiving, of this topic or an earlier one, can take hours. A reader or a writer may have come meanwhile.
+  const newcomers = saved ? groupProblems(await readersOf(topic, await readGroups(admin), reader)) : [];
+  if (newcomers.length > 0) return { archive: saved, reasons: newcomers };
   if (!sameEnds(await admin.extents(partitions), topic.extents)) {
     return { archive: saved, reasons: [{ code: 'recent-writes', reason: 'It was written to just now.' }] };
   }
-  const [refusal] = await admin.deleteTopics([topic.id]);
-  return { archive: saved, reasons: refusal ? [{ code: refusal.code, reason: refusal.message }] : [] };
+  const [denial] = await admin.deleteTopics([topic.id]);
+  return { archive: saved, reasons: denial ? [{ code: denial.code, reason: denial.message }] : [] };
 }
 
 function writeProblems({ verdict, lastWrite, sighting }: Idleness, idle: number): Problem[] {
@@ -145,8 +159,7 @@ function groupProblems(groups: readonly TopicReader[]): Problem[] {
 }
 
 function catalogProblems({ topics, reserved }: Desired, name: string): Problem[] {
-  if (reserved.includes(name))
-    return [{ code: 'in-catalog', reason: 'It is one of the topics that millrace itself uses.' }];
+  if (reserved.includes(name)) return [{ code: 'in-catalog', reason: 'It is a topic of millrace itself.' }];
   if (!topics.some((topic) => topic.name === name)) return [];
   return [{ code: 'in-catalog', reason: 'The catalog still has it, so the next apply would create it again.' }];
 }

@@ -1,0 +1,4 @@
+type: object
+properties:
+  position: { $ref: ../position.yaml }
+required: [position]

@@ -1,0 +1,4 @@
+type: object
+properties:
+  suggestions: { type: array, items: { $ref: ../place.yaml } }
+required: [suggestions]

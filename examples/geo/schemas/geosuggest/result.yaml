@@ -1,0 +1,4 @@
+type: object
+properties:
+  suggestions: { type: array, items: { type: string } }
+required: [suggestions]

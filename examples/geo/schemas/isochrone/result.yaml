@@ -1,0 +1,4 @@
+type: object
+properties:
+  outline: { type: array, items: { $ref: ../position.yaml } }
+required: [outline]

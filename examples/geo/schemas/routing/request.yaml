@@ -1,0 +1,5 @@
+type: object
+properties:
+  from: { $ref: ../position.yaml }
+  to: { $ref: ../position.yaml }
+required: [from, to]

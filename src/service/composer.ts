@@ -106,8 +106,10 @@ export class Composer {
       [HEADER.version, format.version],
     ];
     if (stamp.causationId !== undefined) headers.push([HEADER.causationId, stamp.causationId]);
-    if (stamp.traceparent !== undefined) headers.push([HEADER.traceparent, stamp.traceparent]);
-    if (stamp.tracestate !== undefined) headers.push([HEADER.tracestate, stamp.tracestate]);
+    const { traceparent, tracestate } =
+      this.#platform.observer?.created?.({ ...stamp, name: message.name, topic, sender: this.#sender }) ?? stamp;
+    if (traceparent !== undefined) headers.push([HEADER.traceparent, traceparent]);
+    if (tracestate !== undefined) headers.push([HEADER.tracestate, tracestate]);
     return { topic, key: keyOf(message, body) ?? stamp.messageId, value, headers };
   }
 

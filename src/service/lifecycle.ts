@@ -1,6 +1,7 @@
 import { MillraceError, messageOf } from '../core/errors.ts';
 import { type Logger, withFields } from '../core/logger.ts';
 import { Engine } from '../engine/engine.ts';
+import type { RunState } from '../engine/observer.ts';
 import { numberOption, type StartOptions, type StopOptions } from './options.ts';
 import { type Platform, randomInstance } from './platform.ts';
 
@@ -50,19 +51,26 @@ export class Lifecycle {
     const stopping = new AbortController();
     const cleanUps: (() => unknown)[] = [];
     let stopped: Promise<void> | undefined;
+    const tell = (state: RunState): void => this.#platform.observer?.stateChanged?.(this.#name, state, engine);
     const windDown = async (grace: number): Promise<void> => {
       current.isReady = false;
+      tell('stopping');
       stopping.abort();
       await engine.stop(grace);
       for (const cleanUp of cleanUps.toReversed()) await cleanUp();
       this.#current = undefined;
+      tell('stopped');
     };
     const current = { engine, isReady: false, stop: (grace: number) => (stopped ??= windDown(grace)) };
     this.#current = current;
+    tell('starting');
     const fail = (error: unknown): void => {
       if (stopping.signal.aborted) return;
       this.logger.error({ code: (error as MillraceError).code }, `${this.#name} stops: ${messageOf(error)}`);
-      void current.stop(0).then(() => onFatal(error as Error));
+      void current.stop(0).then(() => {
+        tell('failed');
+        onFatal(error as Error);
+      });
     };
     const defer = (cleanUp: () => unknown): void => {
       if (stopping.signal.aborted) void cleanUp();
@@ -71,6 +79,7 @@ export class Lifecycle {
     try {
       await startUp({ engine, stopping: stopping.signal, defer, fail });
       current.isReady = !stopping.signal.aborted;
+      if (current.isReady) tell('ready');
     } catch (error) {
       if (stopping.signal.aborted) return;
       await current.stop(0);

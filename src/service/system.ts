@@ -21,6 +21,9 @@ export class SystemHost {
     this.catalog = platform.topology.catalog;
     this.env = platform.topology.environment.name;
     this.platform = platform;
+    const { system, clients, services } = this.catalog;
+    const senders = [...clients.keys(), ...services.keys()];
+    platform.observer?.connected?.({ name: system.name, env: this.env, senders });
   }
 
   hosts(): (ServiceHost | ClientHost)[] {

@@ -84,6 +84,11 @@ export class Cluster {
     return api;
   }
 
+  /** The cluster's level of a feature such as `transaction.version`, as of the first contact. 0 if it has none. */
+  featureLevel(name: string): number {
+    return this.#versions.finalizedFeatures?.find((feature) => feature.name === name)?.maxVersionLevel ?? 0;
+  }
+
   /** One attempt to find the broker that takes administrative requests now. */
   async controller(): Promise<Node> {
     await this.metadata.refresh([]);

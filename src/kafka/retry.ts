@@ -19,7 +19,7 @@ export class Backoff {
   }
 
   /** Milliseconds to wait before the next attempt, or undefined if there should be none. */
-  after({ again }: KafkaError): number | undefined {
+  after({ again }: Pick<KafkaError, 'again'>): number | undefined {
     const now = performance.now();
     if (again === 'never' || now - this.#started >= this.#patience) return undefined;
     if (again === 'soon') return Math.min(100, Math.floor(1.25 ** this.#quickAttempts++));

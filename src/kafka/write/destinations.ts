@@ -1,9 +1,9 @@
 import type { ProducerOptions } from '../../broker/broker.ts';
 import type { OutputRecord } from '../../broker/records.ts';
+import { groupBy } from '../../core/group-by.ts';
 import type { Codec, Codecs } from '../batch/compression.ts';
-import { groupBy } from '../by-topic.ts';
 import type { Channel } from '../channel.ts';
-import { kafkaError } from '../error-codes.ts';
+import { type KafkaError, kafkaError } from '../error-codes.ts';
 import type { Metadata } from '../metadata.ts';
 import { Partitioner } from './partitioner.ts';
 
@@ -80,4 +80,10 @@ export function route<R extends OutputRecord>(
   count: number,
 ): Map<number, R[]> {
   return groupBy(records, (record) => partitioner.pick(record, count));
+}
+
+/** The error, naming these records if the fault lies with them or with their topic. */
+export function blame(error: KafkaError, records: readonly OutputRecord[]): KafkaError {
+  const isTheirs = error.remedy === 'withhold' || error.code === 'topic-missing' || error.code === 'topic-denied';
+  return isTheirs ? error.refusing(records) : error;
 }

@@ -67,6 +67,11 @@ export class PartitionQueue<R extends OutputRecord> implements TopicPartition {
     return batch;
   }
 
+  /** How many of the first records it takes to get to the end of this batch. */
+  through(batch: Batch): number {
+    return this.#batches.slice(0, this.#batches.indexOf(batch) + 1).reduce((sum, { count }) => sum + count, 0);
+  }
+
   /** The head is stored. Gives its records. */
   acknowledge(): R[] {
     const { count } = this.#batches.shift() as Batch;

@@ -1,14 +1,6 @@
 // Produce with batches that are already encoded, and the request versions of transactions V2 (KIP-890), which the
 // library lacks.
-import {
-  type API,
-  createAPI,
-  endTxnV3,
-  produceV9,
-  type Reader,
-  txnOffsetCommitV3,
-  Writer,
-} from '@platformatic/kafka';
+import { type API, createAPI, endTxnV3, produceV9, type Reader, txnOffsetCommitV3, Writer } from '@platformatic/kafka';
 
 export interface ProduceTopic {
   readonly name: string;
@@ -54,5 +46,7 @@ function endTxnResponse(_correlationId: number, _key: number, _version: number, 
 }
 
 /** From this version on, every transaction ends its epoch, and the answer names the next. */
-export const endAndAdvance: API<Parameters<typeof endTxnV3.createRequest>, ReturnType<typeof endTxnResponse>> =
-  createAPI(26, 5, endTxnV3.createRequest, endTxnResponse);
+export const endAndAdvance: API<
+  Parameters<typeof endTxnV3.createRequest>,
+  ReturnType<typeof endTxnResponse>
+> = createAPI(26, 5, endTxnV3.createRequest, endTxnResponse);

@@ -1,5 +1,6 @@
 import type { Generation, Group, GroupOptions, OffsetCommit } from '../../broker/group.ts';
-import { partitionName, type TopicPartition } from '../../broker/records.ts';
+import type { TopicPartition } from '../../broker/records.ts';
+import { without } from '../../broker/without.ts';
 import type { Timer } from '../../core/clock.ts';
 import { deferred } from '../../core/deferred.ts';
 import type { GroupCoordinator } from './group-coordinator.ts';
@@ -135,9 +136,4 @@ export class MemoryMember implements Group {
     this.#session.pulseListeners.delete(this.#watchSession);
     if (this.#memberId !== undefined && this.#session.beating) this.#coordinator.remove(this.#memberId);
   };
-}
-
-function without(all: readonly TopicPartition[], some: readonly TopicPartition[]): TopicPartition[] {
-  const names = new Set(some.map(partitionName));
-  return all.filter((partition) => !names.has(partitionName(partition)));
 }

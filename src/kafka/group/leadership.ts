@@ -1,0 +1,46 @@
+import { assign } from '../../broker/assignor.ts';
+import type { Metadata } from '../metadata.ts';
+import { decodeSubscription, encodeAssignment } from './consumer-protocol.ts';
+
+/** How often the leader looks for new topics and partitions, in milliseconds. */
+const LOOK_EVERY = 5_000;
+
+/** What the member that leads a generation does besides: it assigns, and notices when there is more to assign. */
+export class Leadership {
+  readonly assignments: { memberId: string; assignment: Buffer }[];
+  readonly #metadata: Metadata;
+  readonly #counts: ReadonlyMap<string, number>;
+  #lookedAt = performance.now();
+
+  static async take(metadata: Metadata, members: readonly { memberId: string; metadata?: Buffer | null }[]) {
+    const subscriptions = members.map((member) => decodeSubscription(member.memberId, member.metadata as Buffer));
+    const topics = new Set(subscriptions.flatMap((member) => member.topics.map(({ topic }) => topic)));
+    await metadata.refresh(topics);
+    // A topic that is missing or denied has no partitions for now. Failing here would stall the others as well.
+    const counts = new Map(Array.from(topics, (topic) => [topic, countOf(metadata, topic)]));
+    const assignments = Array.from(assign(subscriptions, counts), ([memberId, partitions]) => ({
+      memberId,
+      assignment: encodeAssignment(partitions),
+    }));
+    return new Leadership(metadata, counts, assignments);
+  }
+
+  private constructor(metadata: Metadata, counts: ReadonlyMap<string, number>, assignments: Leadership['assignments']) {
+    this.assignments = assignments;
+    this.#metadata = metadata;
+    this.#counts = counts;
+  }
+
+  /** As far as is known without waiting. Only growth counts: a broker that is starting may not know a topic yet. */
+  isOutdated(): boolean {
+    if (performance.now() - this.#lookedAt > LOOK_EVERY) {
+      this.#lookedAt = performance.now();
+      this.#metadata.refresh(this.#counts.keys()).catch(() => {});
+    }
+    return [...this.#counts].some(([topic, count]) => countOf(this.#metadata, topic) > count);
+  }
+}
+
+function countOf(metadata: Metadata, topic: string): number {
+  return metadata.topic(topic)?.leaders.length ?? 0;
+}

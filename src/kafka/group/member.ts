@@ -1,0 +1,194 @@
+import { heartbeatV4, joinGroupV9, leaveGroupV5, offsetCommitV8, syncGroupV5 } from '@platformatic/kafka';
+import type { Generation, Group, GroupOptions, OffsetCommit } from '../../broker/group.ts';
+import type { TopicPartition } from '../../broker/records.ts';
+import { without } from '../../broker/without.ts';
+import { sleep, systemClock, within } from '../../core/clock.ts';
+import type { Channel } from '../channel.ts';
+import type { Cluster } from '../cluster.ts';
+import { asKafkaError, check, errorName, unknownOutcome } from '../error-codes.ts';
+import type { Node } from '../metadata.ts';
+import { checkPartitions, commitsByTopic } from '../offsets.ts';
+import { decodeAssignment, encodeSubscription, PROTOCOL_NAME, PROTOCOL_TYPE } from './consumer-protocol.ts';
+import { Leadership } from './leadership.ts';
+
+/** How long the group waits for a live member to let go of its partitions and join again, in milliseconds. */
+const REBALANCE_TIMEOUT = 30_000;
+/** A heartbeat is also how a member hears of a rebalance, so this bounds each round of a hand-over. */
+const HEARTBEAT_INTERVAL = 500;
+const PAUSE_AFTER_ERROR = 1_000;
+const LEAVE_PATIENCE = 2_000;
+
+/** A member of a consumer group: the classic protocol, rebalancing cooperatively (KIP-429). */
+export class KafkaMember implements Group {
+  generation: Generation | undefined;
+  readonly #cluster: Cluster;
+  readonly #options: GroupOptions;
+  /** A join may take as long as the slowest member; a heartbeat must be given up well within the session. */
+  readonly #joins: Channel;
+  readonly #heartbeats: Channel;
+  readonly #commits: Channel;
+  #memberId = '';
+  #owned: readonly TopicPartition[] = [];
+  #leadership: Leadership | undefined;
+
+  constructor(cluster: Cluster, options: GroupOptions) {
+    const { clientId, sessionTimeout } = options;
+    this.#cluster = cluster;
+    this.#options = options;
+    this.#joins = cluster.channel({ clientId, requestTimeout: REBALANCE_TIMEOUT + 5_000 });
+    this.#heartbeats = cluster.channel({ clientId, requestTimeout: Math.max(1_000, sessionTimeout / 2) });
+    this.#commits = cluster.channel({ clientId, requestTimeout: 10_000 });
+    void this.#run();
+  }
+
+  async commit({ generationId, memberId }: Generation, offsets: readonly OffsetCommit[]): Promise<void> {
+    if (offsets.length === 0) return;
+    const { groupId } = this.#options;
+    const [channel, topics] = [this.#commits, commitsByTopic(offsets)];
+    const { unanswered } = channel;
+    try {
+      await this.#ask(channel, async (node) => {
+        const answer = await channel.send(node, offsetCommitV8.api, groupId, generationId, memberId, null, topics);
+        checkPartitions(answer.topics, { groupId });
+      });
+    } catch (thrown) {
+      throw channel.unanswered > unanswered ? unknownOutcome('The commit', asKafkaError(thrown)) : thrown;
+    }
+  }
+
+  async leave(): Promise<void> {
+    const { groupId } = this.#options;
+    const members = [{ memberId: this.#memberId, groupInstanceId: null, reason: 'stopping' }];
+    const isMember = this.#memberId !== '';
+    this.#joins.close();
+    this.#heartbeats.close();
+    this.#memberId = '';
+    this.generation = undefined;
+    if (isMember) {
+      const left = this.#ask(this.#commits, async (node) =>
+        check((await this.#commits.send(node, leaveGroupV5.api, groupId, members)).errorCode),
+      );
+      // If the coordinator cannot be told, the session runs out instead.
+      await within(systemClock, LEAVE_PATIENCE, left).catch(() => {});
+    }
+    this.#commits.close();
+  }
+
+  get #hasLeft(): boolean {
+    return this.#joins.signal.aborted;
+  }
+
+  async #run(): Promise<void> {
+    while (!this.#hasLeft) {
+      try {
+        const { generation, partitions } = await this.#ask(this.#joins, (node) => this.#rebalance(node));
+        if (this.#hasLeft) return;
+        const [gone, added] = [without(this.#owned, partitions), without(partitions, this.#owned)];
+        this.generation = generation;
+        this.#owned = partitions;
+        this.#options.listener.assigned(added);
+        if (gone.length > 0 && !this.#hasLeft) await this.#revoke(gone, generation);
+        else await this.#stay(generation);
+      } catch (thrown) {
+        await this.#recover(thrown);
+      }
+    }
+  }
+
+  async #rebalance(node: Node): Promise<{ generation: Generation; partitions: TopicPartition[] }> {
+    const { groupId, topics, sessionTimeout } = this.#options;
+    const claim = { topics, owned: this.#owned, generationId: this.generation?.generationId ?? -1 };
+    const protocols = [{ name: PROTOCOL_NAME, metadata: encodeSubscription(claim) }];
+    const group = [groupId, Math.ceil(sessionTimeout), REBALANCE_TIMEOUT] as const;
+    const join = () =>
+      this.#joins.send(node, joinGroupV9.api, ...group, this.#memberId, null, PROTOCOL_TYPE, protocols, null);
+    let joined = await join();
+    if (errorName(joined.errorCode) === 'MEMBER_ID_REQUIRED') {
+      this.#memberId = joined.memberId ?? '';
+      joined = await join();
+    }
+    check(joined.errorCode, { groupId });
+    const generation = { memberId: joined.memberId ?? '', generationId: joined.generationId };
+    const { memberId, generationId } = generation;
+    this.#memberId = memberId;
+
+    const isLeader = joined.leader === memberId;
+    this.#leadership = isLeader ? await Leadership.take(this.#cluster.metadata, joined.members) : undefined;
+    const assignments = this.#leadership?.assignments ?? [];
+    const member = [groupId, generationId, memberId, null] as const;
+    const synced = await this.#joins.send(node, syncGroupV5.api, ...member, PROTOCOL_TYPE, PROTOCOL_NAME, assignments);
+    check(synced.errorCode, { groupId });
+    return { generation, partitions: decodeAssignment(synced.assignment) };
+  }
+
+  /** Until a heartbeat throws that the group has moved on, or there are new partitions to assign. */
+  async #stay(generation: Generation): Promise<void> {
+    while (!this.#hasLeft && !this.#leadership?.isOutdated()) {
+      await sleep(systemClock, this.#interval, this.#joins.signal);
+      await this.#heartbeat(generation);
+    }
+  }
+
+  /** Joining again is what tells the group that these are free, so only an expulsion cuts the wait short. */
+  async #revoke(partitions: readonly TopicPartition[], generation: Generation): Promise<void> {
+    const done = new AbortController();
+    this.#options.listener
+      .revoke(partitions)
+      .catch((thrown) => this.#report(thrown))
+      .finally(() => done.abort());
+    while (!this.#hasLeft) {
+      await sleep(systemClock, this.#interval, done.signal);
+      if (done.signal.aborted) return;
+      await this.#heartbeat(generation).catch((thrown) => {
+        if (isExpulsion(thrown)) throw thrown;
+      });
+    }
+  }
+
+  /** An outage is no reason to disturb the group by joining again: the session may well have survived it. */
+  async #heartbeat({ generationId, memberId }: Generation): Promise<void> {
+    const { groupId, sessionTimeout } = this.#options;
+    const beat = async (node: Node): Promise<void> => {
+      const { errorCode } = await this.#heartbeats.send(node, heartbeatV4.api, groupId, generationId, memberId, null);
+      check(errorCode, { groupId });
+    };
+    try {
+      await this.#ask(this.#heartbeats, beat, sessionTimeout);
+    } catch (thrown) {
+      if (asKafkaError(thrown).remedy === 'rejoin') throw thrown;
+      this.#report(thrown);
+    }
+  }
+
+  async #recover(thrown: unknown): Promise<void> {
+    if (this.#hasLeft) return;
+    if (isExpulsion(thrown)) {
+      const wasMember = this.generation !== undefined;
+      this.#memberId = '';
+      this.#owned = [];
+      this.generation = undefined;
+      if (wasMember) this.#options.listener.lost();
+    } else if (asKafkaError(thrown).remedy !== 'rejoin') {
+      this.#report(thrown);
+      await sleep(systemClock, PAUSE_AFTER_ERROR, this.#joins.signal);
+    }
+    // A member that is still known keeps its partitions: no generation can have formed without its claim to them.
+  }
+
+  #report(thrown: unknown): void {
+    if (!this.#hasLeft) this.#options.listener.error(asKafkaError(thrown));
+  }
+
+  get #interval(): number {
+    return Math.min(HEARTBEAT_INTERVAL, this.#options.sessionTimeout / 4);
+  }
+
+  #ask<T>(channel: Channel, ask: (coordinator: Node) => Promise<T>, patience?: number): Promise<T> {
+    return channel.retry(() => this.#cluster.askCoordinator({ groupId: this.#options.groupId }, ask), patience);
+  }
+}
+
+function isExpulsion(thrown: unknown): boolean {
+  const { kafkaName } = asKafkaError(thrown);
+  return kafkaName === 'UNKNOWN_MEMBER_ID' || kafkaName === 'GROUP_ID_NOT_FOUND';
+}

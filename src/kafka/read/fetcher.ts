@@ -1,0 +1,135 @@
+import { partitionName } from '../../broker/records.ts';
+import type { Channel } from '../channel.ts';
+import { asKafkaError, errorName, kafkaError } from '../error-codes.ts';
+import type { Node } from '../metadata.ts';
+import type { Position } from './chunk.ts';
+import type { Feed } from './feed.ts';
+import { type Fetched, type FetchResponse, fetch, type Want } from './fetch-request.ts';
+import { FetchSession } from './fetch-session.ts';
+import { FULL_SHARE, type ReadAhead } from './read-ahead.ts';
+
+/** A fetch under way cannot be changed or called back, so a reader has two connections to each broker. */
+export interface Lanes {
+  /** One long poll, in a fetch session, for all feeds that are caught up. */
+  readonly watching: Channel;
+  /** Short fetches for the others: those that are new or behind, and those that the long poll left without. */
+  readonly hurrying: Channel;
+}
+
+/** Milliseconds for which the broker holds a fetch that finds nothing. */
+const LONG_WAIT = 500;
+const SHORT_WAIT = 10;
+
+/** One fetch's feeds by partition name. A request can name a partition once; feeds at the same offset share it. */
+type Round = Map<string, { readonly feed: Feed; readonly from: Position }[]>;
+
+/** Fetches for the feeds whose partitions one broker leads. */
+export class Fetcher {
+  /** The longest unserved first. A broker fills its response in the order of the request. */
+  readonly feeds = new Set<Feed>();
+  node: Node;
+  readonly #lanes: Lanes;
+  readonly #readAhead: ReadAhead;
+  readonly #session = new FetchSession();
+  #isWatching = false;
+  #isHurrying = false;
+  #isDue = false;
+
+  constructor(node: Node, lanes: Lanes, readAhead: ReadAhead) {
+    this.node = node;
+    this.#lanes = lanes;
+    this.#readAhead = readAhead;
+  }
+
+  /** Fetches for whoever wants it, once the code now running has had its say. */
+  wake(): void {
+    if (this.#isDue) return;
+    this.#isDue = true;
+    queueMicrotask(() => {
+      this.#isDue = false;
+      if (!this.#isWatching) void this.#watch();
+      if (!this.#isHurrying) void this.#hurry();
+    });
+  }
+
+  async #watch(): Promise<void> {
+    const round = this.#gather(true);
+    if (round.size === 0) return;
+    this.#isWatching = true;
+    const request = this.#session.request(wantsOf(round, FULL_SHARE), LONG_WAIT);
+    const outcome = await this.#lanes.watching.send(this.node, fetch, request).catch(asKafkaError);
+    this.#session.answered(outcome instanceof Error ? undefined : outcome);
+    this.#isWatching = false;
+    this.#finish(round, outcome);
+  }
+
+  async #hurry(): Promise<void> {
+    const round = this.#gather(false);
+    if (round.size === 0) return;
+    this.#isHurrying = true;
+    const wants = [...wantsOf(round, this.#readAhead.share(round.size)).values()];
+    const request = { wait: SHORT_WAIT, sessionId: 0, sessionEpoch: -1, wants, forgotten: [] };
+    const outcome = await this.#lanes.hurrying.send(this.node, fetch, request).catch(asKafkaError);
+    this.#isHurrying = false;
+    this.#finish(round, outcome);
+  }
+
+  #gather(onlyCaughtUp: boolean): Round {
+    const round: Round = new Map();
+    for (const feed of this.feeds) {
+      if (!feed.wantsFetch || (onlyCaughtUp && !feed.isCaughtUp)) continue;
+      const sharers = round.get(feed.name);
+      if (sharers && sharers[0]?.from.offset !== feed.next.offset) continue;
+      if (sharers) sharers.push({ feed, from: feed.next });
+      else round.set(feed.name, [{ feed, from: feed.next }]);
+      feed.isFetching = true;
+    }
+    return round;
+  }
+
+  #finish(round: Round, outcome: FetchResponse | Error): void {
+    this.wake();
+    for (const sharers of round.values()) for (const { feed } of sharers) feed.isFetching = false;
+    const answers = new Map<string, Fetched>();
+    let error = outcome instanceof Error ? asKafkaError(outcome) : undefined;
+    if (!(outcome instanceof Error)) {
+      // The broker has dropped the session, and the next fetch starts another.
+      if (errorName(outcome.errorCode).includes('FETCH_SESSION')) return;
+      if (outcome.errorCode !== 0) error = kafkaError(outcome.errorCode);
+      for (const fetched of outcome.partitions) answers.set(partitionName(fetched), fetched);
+    }
+    const gotData = [...answers.values()].some(({ bytes }) => bytes.length > 0);
+    for (const [name, sharers] of round) {
+      const fetched = answers.get(name);
+      for (const { feed, from } of sharers) {
+        if (feed.next !== from || !this.feeds.has(feed)) continue;
+        if (fetched && (fetched.bytes.length > 0 || !gotData)) this.#sendToBack(feed);
+        if (error) feed.fail(error);
+        else feed.receive(fetched, gotData);
+      }
+    }
+  }
+
+  #sendToBack(feed: Feed): void {
+    this.feeds.delete(feed);
+    this.feeds.add(feed);
+  }
+}
+
+function wantsOf(round: Round, share: number): Map<string, Want> {
+  const wants = new Map<string, Want>();
+  for (const [name, [first]] of round) {
+    if (!first) continue;
+    const { topic, partition, leaderEpoch, needsFullShare } = first.feed;
+    const { offset, lastEpoch } = first.from;
+    wants.set(name, {
+      topic,
+      partition,
+      offset,
+      leaderEpoch,
+      lastEpoch,
+      maxBytes: needsFullShare ? FULL_SHARE : share,
+    });
+  }
+  return wants;
+}

@@ -17,9 +17,9 @@ function meet(fate, ctx, result) {
   return result;
 }
 
-const system = await connect(await loadCatalog('millrace.yaml'), { env, bootstrap });
-const options = { sessionTimeout: Number(CHAOS_SESSION) };
-const [shop, warehouse] = [system.service('shop', options), system.service('warehouse', options)];
+const sessionTimeout = Number(CHAOS_SESSION);
+const system = await connect(await loadCatalog('millrace.yaml'), { env, bootstrap, sessionTimeout });
+const [shop, warehouse] = [system.service('shop'), system.service('warehouse')];
 
 shop.handle('sales.order.place', (order, ctx) => {
   const result = stamp(order, ctx);
@@ -33,6 +33,5 @@ warehouse.handle('stock.item.reserve', (command, ctx) => {
   return meet(command.fate, ctx, result);
 });
 
-process.once('SIGTERM', () => system.close());
 await Promise.all([shop.start(), warehouse.start()]);
 process.stdout.write('started\n');

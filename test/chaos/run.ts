@@ -9,6 +9,7 @@ import { loadCatalog } from '../../src/catalog/load.ts';
 import { Guard } from '../../src/local/guard.ts';
 import type { Cluster } from '../support/clusters.ts';
 import { startProxy } from '../support/proxy.ts';
+import { zoneNearNoon } from '../support/time-zone.ts';
 import { waitUntil } from '../support/wait.ts';
 import { headerOf, javaFollow } from '../support/witness.ts';
 import { buildInto } from './build.ts';
@@ -119,7 +120,7 @@ async function deploy(
   cleanUps.push(() => guard.release());
   await buildInto(build, sabotage);
   const catalog = join(build, 'millrace.yaml');
-  await writeFile(catalog, JSON.stringify(catalogOf(env, workload), null, 2));
+  await writeFile(catalog, JSON.stringify(catalogOf(env, workload, zoneNearNoon()), null, 2));
   await applyCatalog(await loadCatalog(catalog), { env, bootstrap });
 
   const misbehaved = (what: string): void => {

@@ -3,7 +3,7 @@ import { ATTEMPTS, CLIENTS, type Client, type Workload } from './workload.ts';
 const PARTITIONS = 3;
 
 /** The catalog of the system under test. Its handlers are in replica.mjs. */
-export function catalogOf(env: string, { rps, daily }: Workload): object {
+export function catalogOf(env: string, { rps, daily }: Workload, timeZone: string): object {
   const body = { type: 'object', properties: { n: { type: 'integer' }, account: { type: 'string' } } };
   const schema = { ...body, required: ['n', 'account'] };
   const retry = { attempts: ATTEMPTS, delay: '20ms' };
@@ -16,7 +16,7 @@ export function catalogOf(env: string, { rps, daily }: Workload): object {
     domains: {
       sales: {
         constrained: true,
-        timeZone: zoneNearNoon(),
+        timeZone,
         commands: { 'order.place': { ...command, retry: { ...retry, ordered: true } } },
       },
       stock: {
@@ -34,12 +34,6 @@ export function catalogOf(env: string, { rps, daily }: Workload): object {
       capped: { uses: { sales: { daily, traffic: { consumers: 1 } } } },
     },
   };
-}
-
-/** So that the daily limit does not start anew in the middle of a run. */
-function zoneNearNoon(): string {
-  const hoursWest = new Date().getUTCHours() - 12;
-  return `Etc/GMT${hoursWest < 0 ? '' : '+'}${hoursWest}`;
 }
 
 /** What the first service writes, and what the second does. */

@@ -2,6 +2,7 @@ import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.io.SerializedString;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.SerializationFeature;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.*;
@@ -19,16 +20,18 @@ import org.apache.kafka.common.serialization.*;
  * <pre>
  * write SETTINGS                     standard input: records, and "commit" or "abort" between them
  * read SETTINGS stable|all TOPIC...  follows the topics until standard input ends, then reads to their end
+ * inspect SETTINGS                   see {@link Inspector}
  * </pre>
  */
 public class Witness {
-  static final ObjectMapper JSON = new ObjectMapper();
+  static final ObjectMapper JSON = new ObjectMapper().disable(SerializationFeature.FLUSH_AFTER_WRITE_VALUE);
   static final Duration PATIENCE = Duration.ofSeconds(90);
 
   public static void main(String[] args) throws Exception {
     Map<String, Object> settings = new HashMap<>();
     JSON.readTree(args[1]).properties().forEach(entry -> settings.put(entry.getKey(), entry.getValue().asText()));
     if (args[0].equals("write")) write(settings);
+    else if (args[0].equals("inspect")) new Inspector(settings).serve();
     else read(settings, args[2].equals("all"), List.of(args).subList(3, args.length));
   }
 
@@ -121,32 +124,24 @@ public class Witness {
   static boolean copy(Consumer<byte[], byte[]> consumer, JsonGenerator out) throws IOException {
     var records = consumer.poll(Duration.ofMillis(50));
     for (var record : records) {
-      out.writeStartObject();
-      out.writeStringField("topic", record.topic());
-      out.writeNumberField("partition", record.partition());
-      out.writeNumberField("offset", record.offset());
-      out.writeNumberField("timestamp", record.timestamp());
-      out.writeFieldName("key");
-      writeBytes(out, record.key());
-      out.writeFieldName("value");
-      writeBytes(out, record.value());
-      out.writeArrayFieldStart("headers");
-      for (Header header : record.headers()) {
-        out.writeStartArray();
-        out.writeString(header.key());
-        writeBytes(out, header.value());
-        out.writeEndArray();
-      }
-      out.writeEndArray();
-      out.writeEndObject();
+      out.writePOJO(fieldsOf(record));
       out.writeRaw('\n');
     }
     out.flush();
     return !records.isEmpty();
   }
 
-  static void writeBytes(JsonGenerator out, byte[] bytes) throws IOException {
-    if (bytes == null) out.writeNull();
-    else out.writeBinary(bytes);
+  static Map<String, Object> fieldsOf(ConsumerRecord<byte[], byte[]> record) {
+    List<Object> headers = new ArrayList<>();
+    for (Header header : record.headers()) headers.add(Arrays.asList(header.key(), header.value()));
+    Map<String, Object> fields = new HashMap<>();
+    fields.put("topic", record.topic());
+    fields.put("partition", record.partition());
+    fields.put("offset", record.offset());
+    fields.put("timestamp", record.timestamp());
+    fields.put("key", record.key());
+    fields.put("value", record.value());
+    fields.put("headers", headers);
+    return fields;
   }
 }

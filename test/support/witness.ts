@@ -12,7 +12,7 @@ import { promisify } from 'node:util';
 import { findJava, KAFKA_VERSION, kafkaClassPath } from '../../src/local/installation.ts';
 import { cacheFolder } from '../../src/local/maven.ts';
 
-const SOURCE = fileURLToPath(new URL('Witness.java', import.meta.url));
+const SOURCES = ['Witness.java', 'Inspector.java'].map((name) => fileURLToPath(new URL(name, import.meta.url)));
 
 type Data = string | Buffer | null;
 /** Settings of Kafka's Java client, by their own names. */
@@ -98,13 +98,7 @@ export async function javaFollow(
   };
   const { child, ended } = await launch('read', bootstrap, settings, [stopAtOpen ? 'stable' : 'all', ...topics]);
   ended.catch(() => {});
-  createInterface({ input: child.stdout }).on('line', (line) => {
-    const record = JSON.parse(line);
-    record.key = decode(record.key);
-    record.value = decode(record.value);
-    for (const header of record.headers) header[1] = decode(header[1]);
-    onRecord(record);
-  });
+  createInterface({ input: child.stdout }).on('line', (line) => onRecord(unwire(JSON.parse(line))));
   return {
     finish() {
       child.stdin.end();
@@ -122,7 +116,14 @@ export function headerOf(record: WitnessedRecord, name: string): string | undefi
 const encode = (data: Data | undefined) => (data == null ? null : Buffer.from(data).toString('base64'));
 const decode = (base64: string | null) => (base64 === null ? null : Buffer.from(base64, 'base64'));
 
-function wire({ key, value, headers = [], ...place }: RecordToWrite) {
+export function unwire(record): WitnessedRecord {
+  record.key = decode(record.key);
+  record.value = decode(record.value);
+  for (const header of record.headers) header[1] = decode(header[1]);
+  return record;
+}
+
+export function wire({ key, value, headers = [], ...place }: RecordToWrite) {
   const pairs = Array.isArray(headers) ? headers : Object.entries(headers);
   return {
     ...place,
@@ -134,7 +135,7 @@ function wire({ key, value, headers = [], ...place }: RecordToWrite) {
 
 let compiled: Promise<{ java: string; classPath: string }> | undefined;
 
-async function launch(command: string, bootstrap: string, settings: object, args: readonly string[] = []) {
+export async function launch(command: string, bootstrap: string, settings: object, args: readonly string[] = []) {
   compiled ??= compile();
   const { java, classPath } = await compiled;
   const jvm = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData', '-cp', classPath];
@@ -152,13 +153,13 @@ async function launch(command: string, bootstrap: string, settings: object, args
 async function compile() {
   const [java, jars] = await Promise.all([findJava(), kafkaClassPath(KAFKA_VERSION)]);
   const digest = createHash('sha256')
-    .update(await readFile(SOURCE))
+    .update(Buffer.concat(await Promise.all(SOURCES.map((source) => readFile(source)))))
     .digest('hex');
   const folder = join(cacheFolder(), `witness-${digest.slice(0, 8)}`);
   if (!existsSync(folder)) {
     const staging = await mkdtemp(`${folder}-`);
     try {
-      await promisify(execFile)(`${java}c`, ['--release', '17', '-proc:none', '-cp', jars, '-d', staging, SOURCE]);
+      await promisify(execFile)(`${java}c`, ['--release', '17', '-proc:none', '-cp', jars, '-d', staging, ...SOURCES]);
       await rename(staging, folder);
     } catch (error) {
       await rm(staging, { recursive: true });

@@ -1,0 +1,22 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { Inspector } from './inspector.ts';
+import { createTopics, sharedBootstrap, uniqueName } from './rigs.ts';
+import { javaWrite } from './witness.ts';
+
+test('the inspector reads each committed record once, byte for byte, and nothing that was aborted', async () => {
+  const [java, prefix] = [new Inspector(sharedBootstrap()), uniqueName()];
+  onTestFinished(() => java.close());
+  const topic = `${prefix}.one`;
+  await createTopics(java.bootstrap, [topic]);
+  const record = { topic, key: null, value: Buffer.from('00ff', 'hex'), headers: [['empty', null] as const] };
+  await java.write([record]);
+  expect(await java.read(prefix)).toMatchObject([record]);
+
+  const later = [{ topic, value: 'aborted' }, 'abort', { topic, value: 'committed' }] as const;
+  await javaWrite(java.bootstrap, later, { transactionalId: prefix });
+  expect((await java.read(prefix, { awaitOpen: true })).map(({ value }) => String(value))).toEqual(['committed']);
+
+  await java.configure(topic, 'max.message.bytes', 100);
+  await expect(java.write([{ topic, value: 'x'.repeat(200) }])).rejects.toThrow('RecordTooLarge');
+  await java.remove(prefix);
+});

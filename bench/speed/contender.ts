@@ -1,0 +1,96 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { fileURLToPath } from 'node:url';
+import type { Stage } from './stage.ts';
+
+export type Run = ReturnType<Stage['nextRun']>;
+
+/** What the handler does besides its work. */
+export interface Behaviour {
+  /** It waits a random time of up to this many milliseconds. */
+  readonly wait?: number;
+  /** The share of attempts that throw. */
+  readonly failing?: number;
+  readonly stalled?: boolean;
+}
+
+export interface Contender {
+  readonly name: string;
+  start(stage: Stage, run: Run, behaviour: Behaviour): Process;
+}
+
+const REPLICA = fileURLToPath(new URL('replica.mjs', import.meta.url));
+const TICKS_A_SECOND = 100;
+
+export function millrace(name: string, node: string, flags: readonly string[] = []): Contender {
+  return {
+    name,
+    start({ env, rig }, { document }, behaviour) {
+      const child = spawn(node, [...flags, REPLICA]);
+      child.stdin.end(JSON.stringify({ document, env, bootstrap: rig.bootstrap, ...behaviour }));
+      return new Process(child);
+    },
+  };
+}
+
+export function peer(name: string, main: 'Streams' | 'Spring', tuning: { commit?: number; linger: number }): Contender {
+  return {
+    name,
+    start({ rig, inputs: [input], outputs: [output], shape }, { group }, { wait = 0 }) {
+      const places = { bootstrap: rig.bootstrap, group, input, output };
+      return new Process(rig.java.spawn(main, { ...places, ...tuning, wait, codec: shape.codec ?? 'none' }));
+    },
+  };
+}
+
+/** A running contender, as Linux accounts for it. */
+export class Process {
+  /** When its first message reached the handler. Start-up and joining the group are not measured. */
+  beganAt: number | undefined;
+  isReady = false;
+  readonly #child: ChildProcess;
+  readonly #ended: Promise<unknown>;
+  #complaints = '';
+
+  constructor(child: ChildProcess) {
+    this.#child = child;
+    this.#ended = once(child, 'exit');
+    createInterface(child.stdout as Readable).on('line', (line) => {
+      if (line === 'ready') this.isReady = true;
+      if (line.startsWith('began ')) this.beganAt = Number(line.slice('began '.length));
+    });
+    child.stderr?.on('data', (chunk) => {
+      this.#complaints = (this.#complaints + chunk).slice(-4000);
+    });
+  }
+
+  requireRunning(): void {
+    if ((this.#child.exitCode ?? this.#child.signalCode) !== null) throw new Error(`It ended: ${this.#complaints}`);
+  }
+
+  /** Over all its threads, since it started. */
+  get cpuSeconds(): number {
+    const [user, system] = this.#proc('stat')
+      .replace(/^.*\) /, '')
+      .split(' ')
+      .slice(11, 13);
+    return (Number(user) + Number(system)) / TICKS_A_SECOND;
+  }
+
+  /** The most that was ever resident. */
+  get peakMegabytes(): number {
+    return (Number(/VmHWM:\s*(\d+)/.exec(this.#proc('status'))?.[1]) * 1024) / 1e6;
+  }
+
+  async stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<void> {
+    this.#child.kill(signal);
+    await this.#ended;
+  }
+
+  #proc(file: string): string {
+    return readFileSync(`/proc/${this.#child.pid}/${file}`, 'utf8');
+  }
+}

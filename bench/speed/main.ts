@@ -1,0 +1,76 @@
+// npm run bench -- [WORKLOAD…] [--rounds N] [--node PATH]… [--only TEXT] [--chart FILE] [--profile FOLDER]
+import { execFileSync } from 'node:child_process';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { silentLogger } from '../../src/core/logger.ts';
+import { connectKafka } from '../../src/kafka/kafka-broker.ts';
+import { startCluster } from '../../src/local/cluster.ts';
+import { chart, type Panel } from './chart.ts';
+import { millrace } from './contender.ts';
+import { Java } from './java.ts';
+import type { Figures } from './measures.ts';
+import { type Results, shown, table } from './report.ts';
+import { type Entries, WORKLOADS, type Workload } from './workloads.ts';
+
+const CHARTED = ['backlog', 'zstd', 'latency', 'waiting'];
+
+const { values: options, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: 'string', default: '3' },
+    node: { type: 'string', multiple: true, default: [process.execPath] },
+    only: { type: 'string', default: '' },
+    chart: { type: 'string' },
+    profile: { type: 'string' },
+  },
+});
+const names = positionals.length > 0 ? positionals : Object.keys(WORKLOADS);
+const unknown = names.find((name) => !Object.hasOwn(WORKLOADS, name));
+if (unknown) throw new Error(`There is no workload "${unknown}". Choose from ${Object.keys(WORKLOADS).join(', ')}.`);
+const flags = options.profile ? ['--cpu-prof', `--cpu-prof-dir=${options.profile}`] : [];
+const ours = options.node.map((node) => {
+  const major = Number.parseInt(execFileSync(node, ['-p', 'process.versions.node'], { encoding: 'utf8' }), 10);
+  return millrace(`millrace, Node ${major}`, node, flags);
+});
+
+const folder = await mkdtemp(join(tmpdir(), 'millrace-bench-'));
+const java = await Java.compile(folder);
+const config = {
+  'log.segment.delete.delay.ms': 0,
+  'log.retention.check.interval.ms': 2000,
+  'log.initial.task.delay.ms': 0,
+};
+const { bootstrap, stop } = await startCluster({ jvm: ['-Xms1g', '-Xmx1g'], config, progress: console.error });
+const broker = await connectKafka({ bootstrap, clientId: 'bench', logger: silentLogger });
+try {
+  const panels: Panel[] = [];
+  for (const name of names) {
+    const { title, prepare } = WORKLOADS[name] as Workload;
+    const entries = await prepare({ bootstrap, broker, java }, ours);
+    const results = await takeTurns(entries.filter(([run]) => run.includes(options.only)));
+    console.log(`\n### ${title}\n\n${table(results)}`);
+    if (CHARTED.includes(name)) panels.push({ title, results });
+  }
+  if (options.chart) await writeFile(options.chart, chart(panels));
+} finally {
+  await broker.close();
+  await stop();
+  await rm(folder, { recursive: true });
+}
+
+/** Each round starts one entry further on, so that none always meets the coldest broker. */
+async function takeTurns(entries: Entries): Promise<Results> {
+  const results = new Map(entries.map(([name]) => [name, [] as Figures[]]));
+  for (let round = 0; round < Number(options.rounds); round++) {
+    const first = round % entries.length;
+    for (const [name, run] of [...entries.slice(first), ...entries.slice(0, first)]) {
+      const figures = await run();
+      results.get(name)?.push(figures);
+      const line = Object.entries(figures).map(([heading, value]) => `${shown(value)} ${heading}`);
+      console.error(`  round ${round + 1}, ${name}: ${line.join(', ')}`);
+    }
+  }
+  return results;
+}

@@ -1,0 +1,91 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Behaviour, Contender, Process, Run } from './contender.ts';
+import type { Stage } from './stage.ts';
+
+/** One run's figures, by the heading that they are printed under. */
+export type Figures = Readonly<Record<string, number>>;
+
+/** How many inputs the group had committed at a moment. */
+export interface Sample {
+  readonly at: number;
+  readonly done: number;
+}
+
+const LATENCY_WARM_UP = 2000;
+const LATENCY_SAMPLES = 2000;
+
+/** Works off the stage's backlog. The warm rate is that of the second half. */
+export async function throughput(
+  stage: Stage,
+  contender: Contender,
+  behaviour: Behaviour = {},
+  replicas = 1,
+): Promise<Figures> {
+  const run = stage.nextRun();
+  const processes = Array.from({ length: replicas }, () => contender.start(stage, run, behaviour));
+  const figures = await using(processes, async () => {
+    const samples = await progress(stage, run, processes);
+    const [half, last] = [samples.findLast(({ done }) => done <= stage.count / 2), samples.at(-1)] as [Sample, Sample];
+    const began = Math.min(...processes.map(({ beganAt = Number.POSITIVE_INFINITY }) => beganAt));
+    const halfway = samples.find(({ done }) => done === half.done) as Sample;
+    return {
+      'messages/s': (stage.count / (last.at - began)) * 1000,
+      'warm messages/s': ((stage.count - half.done) / (last.at - Math.max(began, halfway.at))) * 1000,
+      'CPU s': processes.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0),
+      'peak MB': Math.max(...processes.map(({ peakMegabytes }) => peakMegabytes)),
+    };
+  });
+  await stage.verify();
+  return figures;
+}
+
+/** Samples the committed offsets until all the input is done. */
+export async function progress(
+  stage: Stage,
+  { group }: Run,
+  processes: readonly Process[],
+  each?: (sample: Sample) => void,
+): Promise<Sample[]> {
+  const places = await stage.places();
+  const samples: Sample[] = [];
+  for (let done = 0; done < stage.count; ) {
+    await delay(stage.count > 10_000 ? 50 : 10);
+    for (const process of processes) process.requireRunning();
+    const offsets = await stage.rig.broker.committedOffsets(group, places, { stable: false });
+    done = offsets.reduce((sum, committed) => sum + (committed?.offset ?? 0), 0);
+    samples.push({ at: Date.now(), done });
+    each?.(samples.at(-1) as Sample);
+  }
+  return samples;
+}
+
+/** From a send to its committed result, at 200 a second on the stage's last topic, after ten seconds of the same. */
+export async function latency(stage: Stage, process: Process): Promise<Figures> {
+  await ready(process);
+  const topics = [stage.inputs.at(-1), stage.outputs.at(-1)] as string[];
+  const all: number[] = JSON.parse(
+    await stage.drive('latencies', topics, { count: LATENCY_WARM_UP + LATENCY_SAMPLES }),
+  );
+  const warm = all.slice(LATENCY_WARM_UP);
+  return { 'median ms': quantile(warm, 0.5), 'p99 ms': quantile(warm, 0.99) };
+}
+
+export async function ready(process: Process): Promise<void> {
+  for (; !process.isReady; await delay(50)) process.requireRunning();
+}
+
+export async function using<Value>(
+  processes: readonly Process[],
+  work: () => Promise<Value>,
+  signal?: NodeJS.Signals,
+): Promise<Value> {
+  try {
+    return await work();
+  } finally {
+    await Promise.all(processes.map((process) => process.stop(signal)));
+  }
+}
+
+export function quantile(values: readonly number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] as number;
+}

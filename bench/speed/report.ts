@@ -1,0 +1,30 @@
+import { type Figures, quantile } from './measures.ts';
+
+/** Every round's figures, by the name of the run. */
+export type Results = ReadonlyMap<string, readonly Figures[]>;
+
+export function medianOf(rounds: readonly Figures[], heading: string): number {
+  return quantile(valuesOf(rounds, heading), 0.5);
+}
+
+/** A Markdown table of medians, each with its lowest and highest value. */
+export function table(results: Results): string {
+  const headings = [...new Set([...results.values()].flat().flatMap(Object.keys))];
+  const cell = (rounds: readonly Figures[], heading: string): string => {
+    const values = valuesOf(rounds, heading);
+    if (values.length === 0) return '';
+    return `${shown(medianOf(rounds, heading))} (${shown(Math.min(...values))}–${shown(Math.max(...values))})`;
+  };
+  const rows = [...results].map(([name, rounds]) => [name, ...headings.map((heading) => cell(rounds, heading))]);
+  return [['', ...headings], ['---', ...headings.map(() => '---')], ...rows]
+    .map((row) => `| ${row.join(' | ')} |`)
+    .join('\n');
+}
+
+export function shown(value: number): string {
+  return value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
+}
+
+function valuesOf(rounds: readonly Figures[], heading: string): number[] {
+  return rounds.flatMap((figures) => figures[heading] ?? []);
+}

@@ -1,0 +1,99 @@
+import { applyCatalog, defineCatalog } from 'millrace';
+import type { Broker } from '../../src/broker/broker.ts';
+import type { TopicPartition } from '../../src/broker/records.ts';
+import { placesOf } from '../../src/engine/follow.ts';
+import type { Java } from './java.ts';
+
+export interface Rig {
+  readonly bootstrap: string;
+  readonly broker: Broker;
+  readonly java: Java;
+}
+
+export interface Shape {
+  /** With any, the domain is constrained, and each has topics of its own. */
+  readonly clients?: number;
+  readonly partitions: number;
+  readonly codec?: 'none' | 'zstd';
+}
+
+const text = { type: 'string' };
+const whole = { type: 'integer', minimum: 0 };
+const fields = {
+  ...{ id: text, customer: text, quantity: whole, price: whole, express: { type: 'boolean' }, note: text },
+  address: { type: 'object', properties: { street: text, city: text, country: text }, required: ['street', 'city'] },
+  tags: { type: 'array', items: text },
+};
+const objectOf = (properties: object): object => ({ type: 'object', properties, required: Object.keys(properties) });
+
+/** One workload's topics. Every run reads the same input under a new group. */
+export class Stage {
+  static #stages = 0;
+  readonly env = `stage${++Stage.#stages}`;
+  readonly rig: Rig;
+  readonly shape: Shape;
+  readonly inputs: string[];
+  readonly outputs: string[];
+  /** What `load` has written. */
+  count = 0;
+  #runs = 0;
+
+  private constructor(rig: Rig, shape: Shape) {
+    const owners = shape.clients ? clientsOf(shape) : ['common'];
+    this.rig = rig;
+    this.shape = shape;
+    this.inputs = owners.map((owner) => `${this.env}.1.bench.public.commands.${owner}.sales.order.price`);
+    this.outputs = owners.map((owner) => `${this.env}.1.bench.public.events.${owner}.sales.order.priced`);
+  }
+
+  static async create(rig: Rig, shape: Shape): Promise<Stage> {
+    const stage = new Stage(rig, shape);
+    await applyCatalog(defineCatalog(stage.nextRun().document), { env: stage.env, bootstrap: rig.bootstrap });
+    return stage;
+  }
+
+  nextRun(): { group: string; document: object } {
+    const { clients, partitions, codec = 'none' } = this.shape;
+    const groupPrefix = `${this.env}.run${++this.#runs}.`;
+    const price = { request: objectOf(fields), result: objectOf({ ...fields, total: whole }), key: 'customer' };
+    const document = {
+      system: { code: '1', name: 'bench' },
+      environments: { [this.env]: { brokers: 1, groupPrefix } },
+      glossary: { entities: ['order'], actions: { price: 'priced' } },
+      domains: {
+        sales: {
+          constrained: clients !== undefined,
+          commands: { 'order.price': { ...price, partitions, traffic: { codec } } },
+        },
+      },
+      services: { pricer: { handles: ['sales.order.price'] } },
+      clients: Object.fromEntries(clientsOf(this.shape).map((client) => [client, { uses: ['sales'] }])),
+    };
+    return { group: `${groupPrefix}pricer.sales`, document };
+  }
+
+  async load(count: number, { keys = 100_000, topics = this.inputs } = {}): Promise<void> {
+    await this.drive('load', topics, { count, keys });
+    this.count += count;
+  }
+
+  places(): Promise<TopicPartition[]> {
+    return placesOf(this.rig.broker, this.inputs);
+  }
+
+  /** Throws unless a `read_committed` reader finds one result for each command. */
+  async verify(): Promise<void> {
+    const [results, answered] = JSON.parse(await this.drive('count', this.outputs));
+    if (results === this.count && answered === this.count) return;
+    throw new Error(`Of ${this.count} commands, ${answered} were answered, with ${results} results.`);
+  }
+
+  drive(command: string, topics: readonly string[], properties: object = {}): Promise<string> {
+    const { bootstrap, java } = this.rig;
+    return java.run('Driver', { bootstrap, codec: this.shape.codec ?? 'none', ...properties }, [command, ...topics]);
+  }
+}
+
+function clientsOf({ clients = 1 }: Shape): string[] {
+  return Array.from({ length: clients }, (_, number) => `client-${number}`);
+}

@@ -1,0 +1,141 @@
+import { partitionName, type TopicPartition } from '../broker/records.ts';
+import { messageNamed } from '../catalog/lookup.ts';
+import type { Message } from '../catalog/model.ts';
+import type { Topic, Topology } from '../catalog/topology.ts';
+import { groupBy } from '../core/group-by.ts';
+import { decodeNote, type Note } from '../engine/note.ts';
+import type { Envelope } from '../envelope/envelope.ts';
+import type { Deployment } from './deployment.ts';
+
+/** One group as the reader of one main topic. */
+export interface Consumer {
+  readonly group: string;
+  readonly kind: 'service' | 'client';
+  /** The service or client. */
+  readonly owner: string;
+  readonly topic: Topic;
+  /** Those of the topic's messages that it takes. */
+  readonly messages: readonly Message[];
+  /** Undefined for a client, which retries in place. */
+  readonly retryTopic: string | undefined;
+  readonly deadLetterTopic: string | undefined;
+  readonly from: 'earliest' | 'latest';
+}
+
+/** How far a group has got in one partition. */
+export interface Position {
+  /** The lowest unfinished offset. */
+  readonly offset: number;
+  readonly note: Note | undefined;
+}
+
+const known = new WeakMap<Topology, ReadonlyMap<string, readonly Consumer[]>>();
+
+/** By main topic. A client is listed wherever it may subscribe: only its offsets tell whether it does. */
+export function consumersOf(topology: Topology): ReadonlyMap<string, readonly Consumer[]> {
+  const byTopic =
+    known.get(topology) ?? groupBy([...services(topology), ...clients(topology)], ({ topic }) => topic.name);
+  known.set(topology, byTopic);
+  return byTopic;
+}
+
+function* services(topology: Topology): Generator<Consumer> {
+  for (const owner of topology.catalog.services.keys()) {
+    for (const { group, inputs } of topology.subscriptions(owner)) {
+      for (const [name, sharing] of groupBy(inputs, ({ topic }) => topic)) {
+        const { retryTopic, deadLetterTopic, consumption } = sharing[0] as (typeof sharing)[number];
+        const [topic, messages] = [topology.topic(name) as Topic, sharing.map(({ message }) => message)];
+        yield { group, kind: 'service', owner, topic, messages, retryTopic, deadLetterTopic, from: consumption.from };
+      }
+    }
+  }
+}
+
+function* clients(topology: Topology): Generator<Consumer> {
+  for (const { name: owner, uses } of topology.catalog.clients.values()) {
+    const inputs = [...uses]
+      .map((name) => messageNamed(topology.catalog, name))
+      .filter(({ intent }) => intent === 'events')
+      .flatMap((message) =>
+        topology.topicsOf(message.name, { scope: 'public', client: owner }).map((topic) => ({ topic, message })),
+      );
+    for (const [topic, sharing] of groupBy(inputs, ({ topic }) => topic)) {
+      const messages = sharing.map(({ message }) => message);
+      const group = topology.clientGroup(owner, (messages[0] as Message).domain);
+      const noSiblings = { retryTopic: undefined, deadLetterTopic: undefined };
+      yield { group, kind: 'client', owner, topic, messages, from: 'earliest', ...noSiblings };
+    }
+  }
+}
+
+/** Which of a topic's messages a record is. Only a status topic carries several, told apart by `event-type`. */
+export function messageOn({ catalog }: Topology, topic: Topic, { eventType }: Envelope): Message {
+  const carried = topic.messages.map((name) => messageNamed(catalog, name));
+  return carried.find(({ action }) => action === eventType) ?? (carried[0] as Message);
+}
+
+/** False for what the consumer passes over: another kind of outcome, or an answer to another client. */
+export function isMeantFor({ kind, owner, topic, messages }: Consumer, envelope: Envelope): boolean {
+  const { eventType, replyToClient = owner } = envelope;
+  if (kind === 'client' && replyToClient !== owner) return false;
+  return topic.messages.length === 1 || eventType === undefined || messages.some(({ action }) => action === eventType);
+}
+
+/** Whether limits and pauses apply to it. */
+export function isMetered({ kind, topic, messages }: Consumer): boolean {
+  return kind === 'service' && topic.client !== undefined && messages[0]?.intent === 'commands';
+}
+
+/** What some consumers' groups have committed, on their topics and retry topics. */
+export class Positions {
+  readonly #counts: ReadonlyMap<string, number>;
+  readonly #byGroup = new Map<string, Map<string, Position>>();
+
+  private constructor(counts: ReadonlyMap<string, number>) {
+    this.#counts = counts;
+  }
+
+  /** It does not wait for open transactions: a killed service would hold it up when it is needed most. */
+  static async read({ broker }: Deployment, consumers: readonly Consumer[]): Promise<Positions> {
+    const positions = new Positions(await broker.partitionCounts([...new Set(consumers.flatMap(topicsReadBy))]));
+    const readGroup = async ([group, members]: [string, Consumer[]]): Promise<void> => {
+      const places = members.flatMap(topicsReadBy).flatMap((topic) => positions.placesOf(topic));
+      const offsets = places.length > 0 ? await broker.committedOffsets(group, places, { stable: false }) : [];
+      const found = new Map<string, Position>();
+      for (const [index, committed] of offsets.entries()) {
+        const name = partitionName(places[index] as TopicPartition);
+        if (committed) found.set(name, { offset: committed.offset, note: noteOf(committed) });
+      }
+      positions.#byGroup.set(group, found);
+    };
+    await Promise.all([...groupBy(consumers, ({ group }) => group)].map(readGroup));
+    return positions;
+  }
+
+  /** None for a topic that does not exist. */
+  placesOf(topic: string): TopicPartition[] {
+    return Array.from({ length: this.#counts.get(topic) ?? 0 }, (_, partition) => ({ topic, partition }));
+  }
+
+  of(group: string, place: TopicPartition): Position | undefined {
+    return this.#byGroup.get(group)?.get(partitionName(place));
+  }
+
+  /** A service is expected to read its topics, whether it ever has or not. */
+  isSubscribed({ kind, group, topic }: Consumer): boolean {
+    return kind === 'service' || this.placesOf(topic.name).some((place) => this.of(group, place));
+  }
+}
+
+export function topicsReadBy({ topic, retryTopic }: Consumer): string[] {
+  return retryTopic === undefined ? [topic.name] : [topic.name, retryTopic];
+}
+
+/** One unreadable note must not hide all the other partitions. Its offset still says nearly as much. */
+function noteOf(committed: { offset: number; metadata: string }): Note | undefined {
+  try {
+    return decodeNote(committed);
+  } catch {
+    return undefined;
+  }
+}

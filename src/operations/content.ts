@@ -1,0 +1,104 @@
+import { isUtf8 } from 'node:buffer';
+import type { InputRecord, TopicPartition } from '../broker/records.ts';
+import type { Topic, Topology } from '../catalog/topology.ts';
+import { messageOf } from '../core/errors.ts';
+import { InvalidInput } from '../engine/verdict.ts';
+import { Envelope, formatTime, headerText } from '../envelope/envelope.ts';
+import { positionId } from '../envelope/ids.ts';
+import { messageOn } from './consumers.ts';
+import type { Deployment } from './deployment.ts';
+
+/** Which message a record is, and where it stands. */
+export interface Sighting {
+  /** The logical name. */
+  readonly name: string;
+  readonly messageId: string;
+  readonly correlationId: string;
+  readonly causationId: string | null;
+  readonly traceId: string | null;
+  /** The client whose topic it is on; else, for an outcome, the caller, and for any other message, the sender. */
+  readonly client: string | null;
+  readonly sender: string | null;
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: number;
+  readonly at: string;
+}
+
+/** What a record holds. All of it is other people's text, to be escaped wherever it is shown. */
+export interface Content {
+  /** Keys and header values that are not UTF-8 are in hexadecimal. */
+  readonly key: string | null;
+  /** In order, repeats included. */
+  readonly headers: readonly (readonly [name: string, value: string])[];
+  /** The value, whole. Null for a tombstone. */
+  readonly raw: { readonly encoding: 'utf8' | 'base64'; readonly data: string; readonly bytes: number } | null;
+  /** As a handler would get it under today's catalog. Null if there is a `problem`. */
+  readonly payload: unknown;
+  readonly problem: { readonly message: string; readonly schemaPath: string | null } | null;
+}
+
+/** @param place on a main topic of the catalog */
+export function sightingOf(
+  topology: Topology,
+  place: TopicPartition,
+  { offset, timestamp }: Pick<InputRecord, 'offset' | 'timestamp'>,
+  envelope: Envelope,
+): Sighting {
+  const topic = topology.topic(place.topic) as Topic;
+  const { messageId = positionId(place.topic, place.partition, offset), correlationId = messageId } = envelope;
+  return {
+    ...{ name: messageOn(topology, topic, envelope).name, messageId, correlationId },
+    causationId: envelope.causationId ?? null,
+    traceId: traceIdOf(envelope) ?? null,
+    client: topic.client ?? envelope.replyToClient ?? envelope.clientId ?? null,
+    sender: envelope.clientId ?? null,
+    ...{ topic: place.topic, partition: place.partition, offset, at: timeOf(timestamp) },
+  };
+}
+
+/** @param topic where the message first stood, if the catalog has that topic */
+export async function contentOf(
+  deployment: Deployment,
+  topic: Topic | undefined,
+  record: InputRecord,
+): Promise<Content> {
+  const { value } = record;
+  const encoding = value && isUtf8(value) ? 'utf8' : 'base64';
+  const bytes = {
+    key: headerText(record.key) ?? null,
+    headers: record.headers.map(([name, text]) => [name, headerText(text) ?? ''] as const),
+    raw: value && ({ encoding, data: value.toString(encoding), bytes: value.length } as const),
+  };
+  const undecoded = (message: string, schemaPath?: string): Content => ({
+    ...{ ...bytes, payload: null },
+    problem: { message, schemaPath: schemaPath ?? null },
+  });
+  if (!topic) return undecoded('The catalog does not have the topic that this record comes from.');
+  try {
+    const message = messageOn(deployment.topology, topic, new Envelope(record.headers));
+    return { ...bytes, payload: asJson(await deployment.decode(message, topic, record)), problem: null };
+  } catch (error) {
+    return undecoded(messageOf(error), error instanceof InvalidInput ? error.detail : undefined);
+  }
+}
+
+/** Avro also yields 64-bit integers and bytes. */
+function asJson(payload: unknown): unknown {
+  function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
+    const original = this[key];
+    if (Buffer.isBuffer(original)) return original.toString('base64');
+    return typeof value === 'bigint' ? value.toString() : value;
+  }
+  return JSON.parse(JSON.stringify(payload ?? null, plain));
+}
+
+/** The trace id of a W3C `traceparent`. */
+export function traceIdOf({ traceparent }: Envelope): string | undefined {
+  return traceparent?.[2] === '-' && traceparent[35] === '-' ? traceparent.slice(3, 35) : undefined;
+}
+
+/** A producer chooses a record's timestamp, and may choose one that no date has. */
+export function timeOf(timestamp: number): string {
+  return formatTime(Math.min(Math.max(Math.round(timestamp), 0), Date.UTC(9999, 0)));
+}

@@ -1,0 +1,104 @@
+import { hash } from 'node:crypto';
+import type { InputRecord, TopicPartition } from '../../broker/records.ts';
+import type { Topology } from '../../catalog/topology.ts';
+import { Envelope } from '../../envelope/envelope.ts';
+import { positionId } from '../../envelope/ids.ts';
+import { readSetback } from '../../envelope/setback.ts';
+import { messageOn } from '../consumers.ts';
+import { timeOf } from '../content.ts';
+
+/** A message that a group gave up on. */
+export interface DeadLetter {
+  /** Sixteen hexadecimal digits. A message that fails again after a redrive is another dead letter. */
+  readonly id: string;
+  /** Where the message first stood. */
+  readonly topic: string;
+  /** Null for a record that some other program put among the dead letters. */
+  readonly group: string | null;
+  readonly client: string | null;
+  /** `code: message`, cut to 300 characters. */
+  readonly error: string;
+  readonly attempts: number;
+  readonly code: string;
+  /** The logical name. Null where the catalog no longer has the topic. */
+  readonly name: string | null;
+  readonly messageId: string;
+  readonly correlationId: string;
+  readonly failedAt: string;
+  /** Shared by the letters that failed in the same way. */
+  readonly cause: string;
+}
+
+/** What an operator did about a dead letter: the body of `system.dead-letter.resolved`. */
+export interface Resolution {
+  readonly action: 'redriven' | 'discarded';
+  readonly by: string;
+  readonly at: string;
+  readonly reason: string | null;
+  /** Shared by all that one command resolved. */
+  readonly run: string;
+}
+
+const LONGEST_TEXT = 300;
+
+/** The time is part of it: a topic that is made again reuses offsets, and its letters must not pass for resolved. */
+export function deadLetterId({ topic, partition }: TopicPartition, { offset, timestamp }: InputRecord): string {
+  return digest(`${topic}\n${partition}\n${offset}\n${timestamp}`);
+}
+
+export function letterOf(topology: Topology, place: TopicPartition, record: InputRecord): DeadLetter {
+  const envelope = new Envelope(record.headers);
+  const setback = readSetback(record.headers);
+  const topic = setback?.origin.topic ?? place.topic;
+  const source = setback && topology.topic(topic);
+  const name = source ? messageOn(topology, source, envelope).name : null;
+  const { code, message } = setback?.error ?? {
+    code: 'foreign-record',
+    message: 'millrace did not write this record.',
+  };
+  const error = cut(`${code}: ${message}`);
+  const messageId = envelope.messageId ?? positionId(place.topic, place.partition, record.offset);
+  const client = source?.client ?? envelope.replyToClient ?? envelope.clientId;
+  return {
+    id: deadLetterId(place, record),
+    topic: source?.name ?? cut(topic),
+    group: setback ? cut(setback.group) : null,
+    client: client === undefined ? null : cut(client),
+    error,
+    attempts: setback?.attempts ?? 0,
+    code: cut(code),
+    name,
+    messageId: cut(messageId),
+    correlationId: cut(envelope.correlationId ?? messageId),
+    failedAt: timeOf(record.timestamp),
+    cause: digest(`${name}\n${patternOf(error)}`),
+  };
+}
+
+/** An error without what differs from one message to the next: quoted values, and words with digits in them. */
+export function patternOf(error: string): string {
+  return error.replace(/"[^"]*"|[\w-]+/g, (word) => {
+    if (word.startsWith('"')) return '"…"';
+    return /\d/.test(word) ? '#' : word;
+  });
+}
+
+/** Undefined for a tombstone, or for a record that says no such thing. */
+export function readResolution({ value }: InputRecord): Resolution | undefined {
+  try {
+    const { action, by, at, reason, run } = JSON.parse(String(value));
+    if (action !== 'redriven' && action !== 'discarded') return undefined;
+    return { action, by: String(by), at: String(at), reason: reason == null ? null : String(reason), run: String(run) };
+  } catch {
+    return undefined;
+  }
+}
+
+function digest(text: string): string {
+  return hash('sha256', text).slice(0, 16);
+}
+
+/** Always a copy: a slice of a string keeps all of it alive, and that may be a whole batch's headers. */
+function cut(text: string): string {
+  return Buffer.from(text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text).toString();
+}

@@ -1,0 +1,214 @@
+import { randomUUID } from 'node:crypto';
+import { BrokerError } from '../../broker/errors.ts';
+import { type InputRecord, type OutputRecord, partitionName } from '../../broker/records.ts';
+import type { Topology } from '../../catalog/topology.ts';
+import type { Header } from '../../core/bytes.ts';
+import { sleep } from '../../core/clock.ts';
+import { MillraceError, messageOf } from '../../core/errors.ts';
+import { groupBy } from '../../core/group-by.ts';
+import { formatCount, MiB, SECOND } from '../../core/units.ts';
+import { Envelope, formatTime } from '../../envelope/envelope.ts';
+import { HEADER } from '../../envelope/headers.ts';
+import { readSetback, type Setback, withSetback } from '../../envelope/setback.ts';
+import { consumersOf } from '../consumers.ts';
+import { exclusively, systemRecord, type Write } from '../exclusive.ts';
+import type { DeadLetters, Filed } from './dead-letters.ts';
+import type { DeadLetterFilter } from './filter.ts';
+import type { Resolution } from './letter.ts';
+
+export interface ResolveOptions {
+  readonly action: Resolution['action'];
+  /** An empty filter selects every letter. */
+  readonly filter: DeadLetterFilter;
+  readonly by: string;
+  readonly reason?: string | undefined;
+  /** Says what would be done, and writes nothing. */
+  readonly dryRun?: boolean | undefined;
+  /** Letters a second. */
+  readonly rate?: number | undefined;
+  /** Stops after the transaction that is under way. */
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((done: number, total: number) => void) | undefined;
+}
+
+export interface ResolveReport {
+  readonly action: Resolution['action'];
+  readonly dryRun: boolean;
+  /** The ids that this call resolved. */
+  readonly resolved: readonly string[];
+  readonly skipped: readonly { readonly id: string; readonly reason: string }[];
+  /** How many were not reached, because of the signal. */
+  readonly left: number;
+}
+
+const BATCH = { letters: 1000, bytes: 8 * MiB };
+const LONGEST_NOTE = 1000;
+
+/**
+ * Redrives or discards the selected letters, each once, however many operators try. A redriven record goes to `.retry`
+ * for the group that failed, with all its attempts before it, in one transaction with the record that resolves it.
+ */
+export async function resolveDeadLetters(index: DeadLetters, options: ResolveOptions): Promise<ResolveReport> {
+  const { action, filter, by, reason = '', rate, dryRun = false } = options;
+  if (rate !== undefined && !(rate > 0)) throw new MillraceError('invalid-option', 'The rate must be above 0.');
+  if (by.trim() === '' || Math.max(by.length, reason.length) > LONGEST_NOTE) {
+    throw new MillraceError('invalid-option', 'Say who does this. A name or a reason has at most 1,000 characters.');
+  }
+  await index.refresh();
+  // A letter that was asked for by id is owed an answer, even if it is resolved.
+  const selected = index.select(filter).filter(({ letter }) => filter.ids || !index.resolutionOf(letter.id));
+  const run = new Run(index, options, selected);
+  if (dryRun) return { action, dryRun, resolved: run.open().map(({ letter }) => letter.id), ...run.rest(), left: 0 };
+  try {
+    if (run.open().length > 0) await exclusively(index.deployment, 'dead-letters', (write) => run.proceed(write));
+  } catch (cause) {
+    if (!(cause instanceof MillraceError)) throw cause;
+    const problem = `Stopped with ${formatCount(run.resolved().length)} of ${formatCount(selected.length)} ${action}.`;
+    const next = 'It is safe to run the same again: no letter is resolved twice.';
+    throw new MillraceError(cause.code, `${problem} ${messageOf(cause)}`, { next, cause });
+  }
+  return { action, dryRun, resolved: run.resolved(), ...run.rest() };
+}
+
+/** One command's work. What it has done is read back from the cluster, so an unanswered commit is counted rightly. */
+class Run {
+  readonly #id = randomUUID();
+  readonly #index: DeadLetters;
+  readonly #options: ResolveOptions;
+  readonly #selected: readonly Filed[];
+  /** Why a letter cannot be redriven. */
+  readonly #obstacles = new Map<Filed, string>();
+  readonly #written = new Set<Filed>();
+  #nextAt = 0;
+
+  constructor(index: DeadLetters, options: ResolveOptions, newestFirst: readonly Filed[]) {
+    this.#index = index;
+    this.#options = options;
+    // Partition by partition, so that each is read once.
+    const partitions = [...groupBy(newestFirst.toReversed(), ({ place }) => partitionName(place)).values()];
+    this.#selected = partitions.flatMap((letters) => letters.sort((a, b) => a.offset - b.offset));
+    for (const filed of options.action === 'redriven' ? this.#selected : []) {
+      if (retryTopicOf(index.deployment.topology, filed)) continue;
+      const problem = filed.letter.group ? 'The catalog no longer has its group on its topic' : 'It names no group';
+      this.#obstacles.set(filed, `${problem}, so it can only be discarded.`);
+    }
+  }
+
+  open(): Filed[] {
+    return this.#selected.filter((filed) => !this.#isOurs(filed) && this.#reasonToSkip(filed) === undefined);
+  }
+
+  resolved(): string[] {
+    return this.#selected.filter((filed) => this.#isOurs(filed)).map(({ letter }) => letter.id);
+  }
+
+  rest(): Pick<ResolveReport, 'skipped' | 'left'> {
+    const skipped = this.#selected.flatMap((filed) => {
+      const reason = this.#isOurs(filed) ? undefined : this.#reasonToSkip(filed);
+      return reason === undefined ? [] : { id: filed.letter.id, reason };
+    });
+    return { skipped, left: this.open().length };
+  }
+
+  async proceed(write: Write): Promise<void> {
+    const { clock } = this.#index.deployment;
+    const { rate = Number.POSITIVE_INFINITY, signal, onProgress } = this.#options;
+    await this.#index.settleResolutions();
+    const open = this.open();
+    let done = this.#selected.length - open.length;
+    for (const batch of batchesOf(open, Math.min(BATCH.letters, Math.ceil(rate / 5)))) {
+      if (this.#nextAt > clock.now()) await sleep(clock, this.#nextAt - clock.now(), signal);
+      if (signal?.aborted) break;
+      this.#nextAt = clock.now() + (batch.length / rate) * SECOND;
+      await this.#write(await this.#compose(batch), write);
+      done += batch.length;
+      onProgress?.(done, this.#selected.length);
+    }
+    await this.#index.settleResolutions();
+  }
+
+  async #write(outputs: Map<Filed, OutputRecord[]>, write: Write): Promise<void> {
+    try {
+      if (outputs.size > 0) await write([...outputs.values()].flat());
+      for (const filed of outputs.keys()) this.#written.add(filed);
+    } catch (error) {
+      if (!(error instanceof BrokerError && error.remedy === 'withhold')) throw error;
+      const refused = new Set(error.refused);
+      const suspects = [...outputs].filter(([, records]) => records.some((record) => refused.has(record)));
+      if (suspects.length === 0) throw error;
+      for (const [filed] of suspects) this.#obstacles.set(filed, `The broker refused it. ${error.message}`);
+      await this.#write(new Map([...outputs].filter(([filed]) => !this.#obstacles.has(filed))), write);
+    }
+  }
+
+  async #compose(batch: readonly Filed[]): Promise<Map<Filed, OutputRecord[]>> {
+    const { topology, broker, clock } = this.#index.deployment;
+    const { action, by, reason = null } = this.#options;
+    const retryTopics = new Set(batch.flatMap((filed) => retryTopicOf(topology, filed) ?? []));
+    const [records, counts] = await Promise.all([
+      this.#index.recordsOf(batch),
+      broker.partitionCounts([...retryTopics]),
+    ]);
+    const now = clock.now();
+    const resolution: Resolution = { action, by, at: formatTime(now), reason, run: this.#id };
+    const outputs = new Map<Filed, OutputRecord[]>();
+    for (const filed of batch) {
+      const record = records.get(filed);
+      if (!record) {
+        this.#obstacles.set(filed, 'Retention has deleted it.');
+        continue;
+      }
+      const { id, topic, group } = filed.letter;
+      const body = { id, topic, group, ...resolution };
+      const resolved = systemRecord(topology.resolvedTopic, id, body, now, chainOf(filed, record));
+      const retryTopic = action === 'redriven' && retryTopicOf(topology, filed);
+      outputs.set(filed, retryTopic ? [retryOf(record, retryTopic, counts.get(retryTopic)), resolved] : [resolved]);
+    }
+    return outputs;
+  }
+
+  #isOurs(filed: Filed): boolean {
+    return this.#written.has(filed) || this.#index.resolutionOf(filed.letter.id)?.run === this.#id;
+  }
+
+  #reasonToSkip(filed: Filed): string | undefined {
+    const earlier = this.#index.resolutionOf(filed.letter.id);
+    return earlier ? `Already ${earlier.action} by ${earlier.by} at ${earlier.at}.` : this.#obstacles.get(filed);
+  }
+}
+
+/** The headers are believed only as far as the catalog agrees, or one service could have another's topics written. */
+function retryTopicOf(topology: Topology, { letter, place }: Filed): string | undefined {
+  const consumers = consumersOf(topology).get(letter.topic);
+  return consumers?.find(({ group, deadLetterTopic }) => group === letter.group && deadLetterTopic === place.topic)
+    ?.retryTopic;
+}
+
+function retryOf({ key, value, headers }: InputRecord, topic: string, partitions = 1): OutputRecord {
+  const { origin, group } = readSetback(headers) as Setback;
+  const fresh = withSetback(headers, { origin, group, attempts: 0, retryAt: undefined, error: undefined });
+  return { topic, partition: origin.partition % partitions, key, value, headers: fresh };
+}
+
+/** Puts a resolution into its message's chain, where `trace` finds it. */
+function chainOf({ letter }: Filed, record: InputRecord): Header[] {
+  const { messageId = letter.messageId, correlationId = messageId, traceparent } = new Envelope(record.headers);
+  const chain: Header[] = [
+    [HEADER.correlationId, correlationId],
+    [HEADER.causationId, messageId],
+  ];
+  return traceparent === undefined ? chain : [...chain, [HEADER.traceparent, traceparent]];
+}
+
+function* batchesOf(letters: readonly Filed[], most: number): Generator<Filed[]> {
+  let batch: Filed[] = [];
+  let bytes = 0;
+  for (const filed of letters) {
+    batch.push(filed);
+    bytes += filed.bytes;
+    if (batch.length < most && bytes < BATCH.bytes) continue;
+    yield batch;
+    [batch, bytes] = [[], 0];
+  }
+  if (batch.length > 0) yield batch;
+}

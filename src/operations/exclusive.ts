@@ -1,0 +1,75 @@
+import { randomUUID } from 'node:crypto';
+import type { TransactionalProducer } from '../broker/broker.ts';
+import { BrokerError, type Remedy } from '../broker/errors.ts';
+import type { OutputRecord, TopicPartition } from '../broker/records.ts';
+import type { OPERATOR_PURPOSES } from '../catalog/topology.ts';
+import type { Header } from '../core/bytes.ts';
+import { sleep } from '../core/clock.ts';
+import { MillraceError } from '../core/errors.ts';
+import { SECOND } from '../core/units.ts';
+import { placesOf } from '../engine/follow.ts';
+import { formatTime } from '../envelope/envelope.ts';
+import { HEADER } from '../envelope/headers.ts';
+import type { Deployment } from './deployment.ts';
+
+export type Write = (records: readonly OutputRecord[]) => Promise<void>;
+
+const START_OVER: readonly Remedy[] = ['restore', 'unknown-outcome', 'retry'];
+const MOST_FRUITLESS_TURNS = 8;
+
+/**
+ * Runs `work` as the only writer for a purpose. All operators share its transactional id, so taking the id fences
+ * whoever had it and settles their transaction. What `work` reads after that is complete, and stays so for as long as
+ * its writes succeed. Once one fails, `work` starts over, and must read again.
+ */
+export async function exclusively<Result>(
+  { broker, clock, topology }: Deployment,
+  purpose: (typeof OPERATOR_PURPOSES)[number],
+  work: (write: Write) => Promise<Result>,
+): Promise<Result> {
+  for (let fruitless = 1; ; fruitless++) {
+    let producer: TransactionalProducer | undefined;
+    try {
+      producer = await broker.transactionalProducer({
+        clientId: `operator.${purpose}.${randomUUID().slice(0, 8)}`,
+        transactionalId: topology.operatorTransactionalId(purpose),
+        transactionTimeout: 10 * SECOND,
+        compression: (topic) => topology.topic(topic)?.codec ?? 'zstd',
+      });
+      return await work(async (records) => {
+        await producer?.transact(records);
+        fruitless = 0;
+      });
+    } catch (error) {
+      const mayPass = error instanceof BrokerError && START_OVER.includes(error.remedy);
+      if (!mayPass || fruitless >= MOST_FRUITLESS_TURNS || (error.remedy === 'retry' && fruitless > 1)) throw error;
+    } finally {
+      await producer?.close();
+    }
+    // At random, so that two operators do not keep fencing each other.
+    await sleep(clock, (1 + Math.random()) * 50 * 2 ** fruitless);
+  }
+}
+
+/** The partitions of one of the two topics that every system has. */
+export async function systemPlaces({ broker, topology }: Deployment, topic: string): Promise<TopicPartition[]> {
+  const places = await placesOf(broker, [topic]);
+  if (places.length > 0) return places;
+  throw new MillraceError('topic-missing', `The topic ${topic} does not exist.`, {
+    next: `Check --env and --bootstrap, or run \`millrace apply --env ${topology.environment.name}\` to create it.`,
+  });
+}
+
+/** A record for one of those topics, with the headers of any other event. */
+export function systemRecord(topic: string, key: string, body: object, now: number, chain?: Header[]): OutputRecord {
+  const messageId = randomUUID();
+  const headers: Header[] = [
+    [HEADER.messageId, messageId],
+    ...(chain ?? [[HEADER.correlationId, messageId]]),
+    [HEADER.createdAt, formatTime(now)],
+    [HEADER.clientId, 'operator'],
+    [HEADER.contentType, 'application/json'],
+    [HEADER.version, '1.0'],
+  ];
+  return { topic, key, value: JSON.stringify(body), headers };
+}

@@ -1,0 +1,97 @@
+import type { InputRecord, TopicPartition } from '../../broker/records.ts';
+import { Envelope } from '../../envelope/envelope.ts';
+import { readSetback } from '../../envelope/setback.ts';
+import { type Consumer, isMeantFor, type Position } from '../consumers.ts';
+import type { Span } from '../scan.ts';
+
+/** A partition's first offset, and the end of what is committed. */
+export interface Bounds {
+  readonly earliest: number;
+  readonly stable: number;
+}
+
+/** Offsets that are read before the rest is estimated, and how far to go on if they hold no waiting message. */
+const SAMPLE = 2000;
+const LONGEST_SEARCH = 100_000;
+
+/**
+ * The messages that wait for one group in one partition. A difference of offsets would count transaction markers,
+ * aborted records, other groups' retries and what is finished above a slow record, so the records are read.
+ */
+export class Backlog {
+  readonly consumer: Consumer;
+  readonly place: TopicPartition;
+  readonly position: Position | undefined;
+  /** Offsets that retention deleted before the group got to them. */
+  readonly expired: number;
+  /** Record time of the oldest waiting message. */
+  oldest: number | undefined;
+  /** When the first of the waiting retries is due. */
+  due: number | undefined;
+  readonly #listed: ReadonlySet<number>;
+  readonly #next: number;
+  readonly #stable: number;
+  readonly #now: number;
+  #readTo: number;
+  #found = 0;
+
+  constructor(consumer: Consumer, place: TopicPartition, position: Position | undefined, bounds: Bounds, now: number) {
+    const { earliest, stable } = bounds;
+    const start = consumer.from === 'latest' && place.topic === consumer.topic.name ? stable : earliest;
+    const unfinished = position?.note?.unfinished.filter(({ offset }) => offset >= earliest) ?? [];
+    const next = position?.note?.next ?? position?.offset ?? start;
+    this.consumer = consumer;
+    this.place = place;
+    this.position = position;
+    this.expired = Math.max(0, earliest - next) + (position?.note?.unfinished.length ?? 0) - unfinished.length;
+    this.#listed = new Set(unfinished.map(({ offset }) => offset));
+    this.#next = this.#readTo = Math.max(earliest, next);
+    this.#stable = stable;
+    this.#now = now;
+    for (const { due } of unfinished) this.#noteDue(due);
+  }
+
+  get isExact(): boolean {
+    return this.#readTo >= this.#stable;
+  }
+
+  /** What was not read is taken to be like what was. */
+  get waiting(): number {
+    const density = this.isExact ? 0 : this.#found / Math.max(1, this.#readTo - this.#next);
+    return this.#listed.size + this.#found + Math.round(density * (this.#stable - this.#readTo));
+  }
+
+  /** What is to be read: the start of what the progress note lists, and what lies beyond the note. */
+  spans(): (Span & { readonly backlog: Backlog })[] {
+    const { place } = this;
+    const [first = this.#next] = this.#listed;
+    const reach = place.topic === this.consumer.topic.name ? 1 : SAMPLE;
+    return [
+      { backlog: this, place, from: first, to: Math.min(first + reach, this.#next, this.#stable) },
+      { backlog: this, place, from: this.#next, to: Math.min(this.#next + LONGEST_SEARCH, this.#stable) },
+    ];
+  }
+
+  take(span: Span, records: readonly InputRecord[], position: number): 'enough' | undefined {
+    const isListed = span.from < this.#next;
+    for (const record of records) {
+      if (isListed ? !this.#listed.has(record.offset) : !this.#isWork(record)) continue;
+      if (!isListed) this.#found++;
+      this.oldest = Math.min(this.oldest ?? record.timestamp, record.timestamp);
+      if (this.place.topic !== this.consumer.topic.name) this.#noteDue(readSetback(record.headers)?.retryAt ?? 0);
+    }
+    if (isListed) return undefined;
+    this.#readTo = position;
+    return this.#found > 0 && position - this.#next >= SAMPLE ? 'enough' : undefined;
+  }
+
+  #isWork({ headers }: InputRecord): boolean {
+    const { consumer, place } = this;
+    const group = place.topic === consumer.topic.name ? undefined : readSetback(headers)?.group;
+    return (group ?? consumer.group) === consumer.group && isMeantFor(consumer, new Envelope(headers));
+  }
+
+  #noteDue(due: number): void {
+    if (due > this.#now) this.due = Math.min(this.due ?? due, due);
+  }
+}

@@ -1,0 +1,119 @@
+import type { GroupDescription } from '../../broker/admin.ts';
+import { partitionName } from '../../broker/records.ts';
+import type { Domain } from '../../catalog/model.ts';
+import type { Topology } from '../../catalog/topology.ts';
+import { groupBy } from '../../core/group-by.ts';
+import { formatCount, SECOND } from '../../core/units.ts';
+import { dayAt } from '../../engine/calendar.ts';
+import type { Controls } from '../../engine/controls.ts';
+import { shareOf } from '../../engine/quota.ts';
+import { type Consumer, consumersOf, isMetered, type Positions } from '../consumers.ts';
+import { timeOf } from '../content.ts';
+import { bundleOf, usedByPartition } from '../controls.ts';
+import type { Backlog } from './backlog.ts';
+
+export interface Reason {
+  readonly kind:
+    | 'no-consumer'
+    | 'rebalancing'
+    | 'paused'
+    | 'daily-limit'
+    | 'outage'
+    | 'retry-delay'
+    | 'note-full'
+    | 'rate-limit'
+    | 'working'
+    | 'open-transaction'
+    | 'expired';
+  /** For people. It does not repeat `until`. */
+  readonly text: string;
+  /** When it ends by itself; for a rate limit, an estimate. */
+  readonly until: string | null;
+}
+
+export interface Evidence {
+  readonly topology: Topology;
+  readonly now: number;
+  readonly controls: Controls;
+  readonly positions: Positions;
+  readonly groups: ReadonlyMap<string, GroupDescription>;
+  /** The partitions, by name, whose readers an open transaction holds back. */
+  readonly held: ReadonlySet<string>;
+}
+
+/** Says why messages wait, from what the broker knows. */
+export class Reasons {
+  readonly #evidence: Evidence;
+  readonly #bundles: ReadonlyMap<string, Consumer[]>;
+  readonly #assigned = new Map<string, ReadonlySet<string>>();
+
+  constructor(evidence: Evidence) {
+    this.#evidence = evidence;
+    this.#bundles = groupBy([...consumersOf(evidence.topology).values()].flat().filter(isMetered), bundleOf);
+    for (const { id, members } of evidence.groups.values()) {
+      this.#assigned.set(id, new Set(members.flatMap(({ assignment }) => assignment.map(partitionName))));
+    }
+  }
+
+  /** For one group's partitions of one topic, the most pressing first. */
+  of(consumer: Consumer, partitions: readonly Backlog[]): Reason[] {
+    const behind = partitions.filter(({ waiting }) => waiting > 0);
+    const reasons = behind.length > 0 ? this.#ofWaiting(consumer, behind) : [];
+    if (partitions.some(({ place }) => this.#evidence.held.has(partitionName(place)))) {
+      reasons.push(reason('open-transaction', 'an open transaction hides what was written after it began'));
+    }
+    const expired = partitions.reduce((sum, backlog) => sum + backlog.expired, 0);
+    if (expired > 0) reasons.push(reason('expired', `retention deleted ${formatCount(expired)} unread offsets`));
+    return reasons;
+  }
+
+  #ofWaiting(consumer: Consumer, behind: readonly Backlog[]): Reason[] {
+    const limited = isMetered(consumer) ? this.#ofLimits(consumer, behind) : [];
+    const absent = this.#ofMembers(consumer, behind);
+    const due = Math.min(...behind.map((backlog) => backlog.due ?? Number.POSITIVE_INFINITY));
+    // A note outlives its writer, and says nothing about a group that has gone.
+    const notes = absent.length > 0 ? [] : behind.map(({ position }) => position?.note);
+    const reasons = [...absent, ...limited.filter(({ kind }) => kind !== 'rate-limit')];
+    if (notes.some((note) => note?.outage)) reasons.push(reason('outage', 'a dependency of the handler is down'));
+    if (Number.isFinite(due)) reasons.push(reason('retry-delay', 'waiting to retry', due));
+    if (notes.some((note) => note?.full)) reasons.push(reason('note-full', 'too many wait for a slow key or a retry'));
+    if (reasons.length > 0) return reasons;
+    return limited.length > 0 ? limited : [reason('working', 'being worked on')];
+  }
+
+  #ofMembers({ group, owner }: Consumer, behind: readonly Backlog[]): Reason[] {
+    const description = this.#evidence.groups.get(group);
+    if (!description?.members.length) return [reason('no-consumer', `no consumer: ${owner} is not running`)];
+    if (description.state !== 'Stable') return [reason('rebalancing', 'the group is rebalancing')];
+    const isRead = behind.every(({ place }) => this.#assigned.get(group)?.has(partitionName(place)));
+    return isRead ? [] : [reason('no-consumer', `no consumer: no running replica of ${owner} reads it`)];
+  }
+
+  /** Limits are divided among the groups that serve a client in a domain, and then among partitions. */
+  #ofLimits(consumer: Consumer, behind: readonly Backlog[]): Reason[] {
+    const { topology, controls, positions, now } = this.#evidence;
+    const [client, domain] = [consumer.topic.client as string, consumer.messages[0]?.domain as string];
+    const limits = controls.limits(client, domain, topology.catalog.clients.get(client)?.limits.get(domain) ?? {});
+    const byGroup = groupBy(this.#bundles.get(bundleOf(consumer)) ?? [], ({ group }) => group);
+    const own = shareOf(limits, [...byGroup.keys()].sort().indexOf(consumer.group), byGroup.size);
+    const today = dayAt(now, (topology.catalog.domains.get(domain) as Domain).timeZone);
+    const used = usedByPartition(byGroup.get(consumer.group) ?? [], positions, today.number);
+    const shares = behind.map(({ place: { partition }, waiting }) => {
+      const { rps, daily = Number.POSITIVE_INFINITY } = shareOf(own, partition, used.length);
+      return { isSpent: (used[partition] ?? 0) >= daily, seconds: rps ? waiting / rps : 0 };
+    });
+    const reasons: Reason[] = [];
+    const by = controls.latest(client, domain, 'paused')?.by;
+    if (limits.paused) reasons.push(reason('paused', by ? `paused by ${by}` : 'paused'));
+    if (shares.some(({ isSpent }) => isSpent)) {
+      reasons.push(reason('daily-limit', `the daily limit of ${formatCount(limits.daily ?? 0)} is spent`, today.end));
+    }
+    const seconds = Math.max(...shares.map((share) => share.seconds));
+    if (seconds >= 1) reasons.push(reason('rate-limit', `limited to ${limits.rps} a second`, now + seconds * SECOND));
+    return reasons;
+  }
+}
+
+function reason(kind: Reason['kind'], text: string, until?: number): Reason {
+  return { kind, text, until: until === undefined ? null : timeOf(until) };
+}

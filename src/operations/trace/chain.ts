@@ -1,0 +1,67 @@
+import { type InputRecord, partitionName, type TopicPartition } from '../../broker/records.ts';
+import type { Topology } from '../../catalog/topology.ts';
+import { Envelope } from '../../envelope/envelope.ts';
+import { positionId } from '../../envelope/ids.ts';
+import { traceIdOf } from '../content.ts';
+
+/** A record of the chain, without its payload. */
+export interface Link {
+  readonly place: TopicPartition;
+  readonly record: InputRecord;
+  readonly envelope: Envelope;
+}
+
+/** A batch job may put millions of messages under one correlation id. */
+export const MOST_LINKS = 2000;
+
+/** Collects the records that have an id as their message, correlation, causation or trace id, and their relatives. */
+export class Chain {
+  /** Some records were left out. */
+  isCut = false;
+  readonly #links = new Map<string, Link>();
+  /** Those that carry the id itself, which a long chain must not crowd out. */
+  #named = 0;
+  readonly #id: string;
+  readonly #traceId: string;
+  readonly #topology: Topology;
+  /** The correlation ids that are searched for, and those that have been come across. */
+  readonly #sought: Set<string>;
+  readonly #met = new Set<string>();
+
+  constructor(topology: Topology, id: string) {
+    this.#topology = topology;
+    this.#id = id;
+    this.#traceId = id.toLowerCase();
+    this.#sought = new Set([id]);
+  }
+
+  get links(): Link[] {
+    return [...this.#links.values()];
+  }
+
+  offer(place: TopicPartition, records: readonly InputRecord[]): void {
+    const holdsResolutions = place.topic === this.#topology.resolvedTopic;
+    for (const record of records) {
+      const envelope = new Envelope(record.headers);
+      const { messageId = positionId(place.topic, place.partition, record.offset) } = envelope;
+      const { correlationId = messageId } = envelope;
+      const isNamed = messageId === this.#id || envelope.causationId === this.#id;
+      if (!isNamed && !this.#sought.has(correlationId) && traceIdOf(envelope) !== this.#traceId) continue;
+      const key = `${partitionName(place)}@${record.offset}`;
+      if (this.#links.has(key)) continue;
+      if (this.#links.size >= MOST_LINKS && !(isNamed && this.#named++ < MOST_LINKS)) this.isCut = true;
+      else {
+        const value = holdsResolutions && record.value ? Buffer.from(record.value) : null;
+        this.#links.set(key, { place, record: { ...record, value }, envelope });
+        this.#met.add(correlationId);
+      }
+    }
+  }
+
+  /** Also seeks the correlation ids met so far. False if they were all sought already, so that nothing was missed. */
+  widen(): boolean {
+    const before = this.#sought.size;
+    for (const correlationId of this.#met) this.#sought.add(correlationId);
+    return this.#sought.size > before;
+  }
+}

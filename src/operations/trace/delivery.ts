@@ -1,0 +1,104 @@
+import { readSetback, type Setback } from '../../envelope/setback.ts';
+import type { Consumer, Position, Positions } from '../consumers.ts';
+import { type Sighting, timeOf } from '../content.ts';
+import { deadLetterId, type Resolution } from '../dead-letters/letter.ts';
+import type { Link } from './chain.ts';
+
+export type DeliveryState =
+  /** Or read so lately that no commit has mentioned it. */
+  | 'not-read'
+  | 'in-progress'
+  | 'retrying'
+  | 'handled'
+  /** The handler answered with a `Failure`. */
+  | 'failed'
+  | 'dead-lettered'
+  | 'discarded'
+  /** It repeats an earlier record's id, so it was passed over. */
+  | 'duplicate'
+  /** It is older than the group, which began at the end of the topic. */
+  | 'skipped';
+
+export interface Step {
+  readonly kind: 'retry' | 'dead-letter' | 'redriven' | 'discarded';
+  readonly at: string;
+  /** Milliseconds since the chain's first message. */
+  readonly elapsed: number;
+  /** Failed attempts so far; a redrive starts the count again. */
+  readonly attempts: number;
+  readonly error: { readonly code: string; readonly message: string } | null;
+  readonly retryAt: string | null;
+  /** The dead letter's id, on all but a retry. */
+  readonly deadLetter: string | null;
+  readonly by: string | null;
+}
+
+/** What one expected subscriber has made of one message. */
+export interface Delivery {
+  readonly consumer: string;
+  readonly kind: 'service' | 'client';
+  readonly group: string;
+  readonly state: DeliveryState;
+  /** Set while it is retried in place, which leaves no records and so no steps. */
+  readonly inPlace: { readonly attempts: number; readonly retryAt: string | null } | null;
+  readonly steps: readonly Step[];
+}
+
+export interface Findings {
+  readonly positions: Positions;
+  /** By dead letter id. */
+  readonly resolutions: ReadonlyMap<string, Resolution>;
+  /** When the chain began. */
+  readonly start: number;
+  /** The message's retry and dead-letter records, of every group. */
+  readonly setbacks: readonly Link[];
+  readonly isDuplicate: boolean;
+  /** Whether it was answered with `failed`, and not with a result. */
+  readonly hasFailed: boolean;
+}
+
+export function deliveryOf(consumer: Consumer, message: Sighting, findings: Findings): Delivery {
+  const { group, kind, owner } = consumer;
+  const { positions, resolutions, start } = findings;
+  const steps: Step[] = [];
+  const states = new Set<DeliveryState>();
+  const add = (kind: Step['kind'], time: number, details: Partial<Step>): void => {
+    const blank = { attempts: 0, error: null, retryAt: null, deadLetter: null, by: null };
+    steps.push({ kind, at: timeOf(time), elapsed: time - start, ...blank, ...details });
+  };
+  for (const { place, record } of findings.setbacks) {
+    const { attempts, error, retryAt, ...setback } = readSetback(record.headers) as Setback;
+    if (setback.group !== group) continue;
+    const failure = { attempts, error: error ? { code: error.code, message: error.message } : null };
+    if (place.topic === consumer.retryTopic) {
+      // A redrive's record has no error. Its resolution tells of it.
+      if (error) add('retry', record.timestamp, { ...failure, retryAt: retryAt ? timeOf(retryAt) : null });
+      if (!isFinished(positions.of(group, place), record.offset)) states.add('retrying');
+      continue;
+    }
+    const deadLetter = deadLetterId(place, record);
+    const resolution = resolutions.get(deadLetter);
+    add('dead-letter', record.timestamp, { ...failure, deadLetter });
+    if (resolution) add(resolution.action, Date.parse(resolution.at) || start, { deadLetter, by: resolution.by });
+    if (resolution?.action !== 'redriven') states.add(resolution ? 'discarded' : 'dead-lettered');
+  }
+  const position = positions.of(group, message);
+  const entry = position?.note?.unfinished.find(({ offset }) => offset === message.offset);
+  const inPlace = entry?.attempts ? { attempts: entry.attempts, retryAt: entry.due ? timeOf(entry.due) : null } : null;
+  const undisturbed = (): DeliveryState | undefined => {
+    if (entry) return inPlace ? 'retrying' : 'in-progress';
+    if (!isFinished(position, message.offset)) return 'not-read';
+    if (message.offset < (position?.note?.start ?? 0)) return 'skipped';
+    return findings.isDuplicate ? 'duplicate' : undefined;
+  };
+  // By precedence, not by time: the records' clocks are those of different machines.
+  const troubled = (['dead-lettered', 'discarded', 'retrying'] as const).find((state) => states.has(state));
+  const state =
+    troubled ?? (steps.length > 0 ? undefined : undisturbed()) ?? (findings.hasFailed ? 'failed' : 'handled');
+  return { consumer: owner, kind, group, state, inPlace, steps: steps.sort((a, b) => a.elapsed - b.elapsed) };
+}
+
+function isFinished(position: Position | undefined, offset: number): boolean {
+  if (!position?.note) return offset < (position?.offset ?? 0);
+  return offset < position.note.next && !position.note.unfinished.some((entry) => entry.offset === offset);
+}

@@ -1,0 +1,95 @@
+import { partitionName } from '../../broker/records.ts';
+import { messageNamed } from '../../catalog/lookup.ts';
+import type { Topology } from '../../catalog/topology.ts';
+import { groupBy } from '../../core/group-by.ts';
+import { parseTime } from '../../envelope/envelope.ts';
+import { type Origin, readSetback } from '../../envelope/setback.ts';
+import { consumersOf, isMeantFor, type Positions } from '../consumers.ts';
+import { type Sighting, sightingOf } from '../content.ts';
+import { type Resolution, readResolution } from '../dead-letters/letter.ts';
+import type { Link } from './chain.ts';
+import { type Delivery, deliveryOf } from './delivery.ts';
+
+export interface TracedMessage extends Sighting {
+  /** Milliseconds since the chain's first message. */
+  readonly elapsed: number;
+  /** How many causes lie between it and the first. */
+  readonly depth: number;
+  readonly deliveries: readonly Delivery[];
+}
+
+interface Found extends Link {
+  readonly sighting: Sighting;
+  readonly setbacks: Link[];
+}
+
+/** The chain's messages. One whose own record is too old to be found is known from its retry or dead letter. */
+export function messagesIn(topology: Topology, links: readonly Link[]): Found[] {
+  const found = new Map<string, Found>();
+  const entryFor = ({ topic, partition, offset }: Origin, link: Link, timestamp: number): Found => {
+    const place = { topic, partition };
+    const record = { ...link.record, offset, timestamp };
+    const key = `${partitionName(place)}@${offset}`;
+    const sighting = sightingOf(topology, place, record, link.envelope);
+    if (!found.has(key)) found.set(key, { place, record, envelope: link.envelope, sighting, setbacks: [] });
+    return found.get(key) as Found;
+  };
+  const isMain = (topic: string): boolean => topology.topic(topic)?.role === 'main';
+  for (const link of links) {
+    const { place, record } = link;
+    if (isMain(place.topic) && place.topic !== topology.resolvedTopic) {
+      entryFor({ ...place, offset: record.offset }, link, record.timestamp);
+    }
+  }
+  for (const link of links.filter(({ place }) => !isMain(place.topic))) {
+    const origin = readSetback(link.record.headers)?.origin;
+    if (!origin || !isMain(origin.topic)) continue;
+    entryFor(origin, link, parseTime(link.envelope.createdAt) ?? link.record.timestamp).setbacks.push(link);
+  }
+  return [...found.values()].sort((a, b) => a.record.timestamp - b.record.timestamp);
+}
+
+/** Each message is followed by those that it caused. */
+export function timelineOf(topology: Topology, links: readonly Link[], positions: Positions): TracedMessage[] {
+  const messages = messagesIn(topology, links);
+  const start = messages[0]?.record.timestamp ?? 0;
+  const resolutions = new Map<string, Resolution>();
+  for (const { place, record } of links) {
+    const resolution = place.topic === topology.resolvedTopic && readResolution(record);
+    if (resolution) resolutions.set(String(record.key), resolution);
+  }
+  const byId = groupBy(messages, ({ sighting }) => sighting.messageId);
+  const byCause = groupBy(messages, ({ sighting }) => sighting.causationId);
+  const describe = (found: Found, depth: number): TracedMessage => {
+    const { sighting, envelope, record, setbacks } = found;
+    const message = messageNamed(topology.catalog, sighting.name);
+    const effects = (byCause.get(sighting.messageId) ?? []).map((effect) => effect.sighting.name);
+    const outcomes = message.intent === 'commands' ? message.outcomes : undefined;
+    const hasFailed = outcomes !== undefined && effects.includes(outcomes.failed) && !effects.includes(outcomes.result);
+    const isDuplicate = (byId.get(sighting.messageId) ?? []).some((twin) => repeats(found, twin, message.dedupWindow));
+    const findings = { positions, resolutions, start, setbacks, hasFailed, isDuplicate };
+    const deliveries = (consumersOf(topology).get(sighting.topic) ?? [])
+      .filter((consumer) => positions.isSubscribed(consumer) && isMeantFor(consumer, envelope))
+      .map((consumer) => deliveryOf(consumer, sighting, findings));
+    return { ...sighting, elapsed: record.timestamp - start, depth, deliveries };
+  };
+  const timeline = new Map<Found, TracedMessage>();
+  const walk = (found: Found, depth: number): void => {
+    if (timeline.has(found)) return;
+    timeline.set(found, describe(found, depth));
+    for (const effect of byCause.get(found.sighting.messageId) ?? []) walk(effect, depth + 1);
+  };
+  // The second round takes those whose causes, as other programs wrote them, form a ring.
+  const firsts = messages.filter(({ sighting: { causationId } }) => causationId === null || !byId.has(causationId));
+  for (const found of [...firsts, ...messages]) walk(found, 0);
+  return [...timeline.values()];
+}
+
+function repeats(later: Found, earlier: Found, window: number): boolean {
+  return (
+    partitionName(earlier.place) === partitionName(later.place) &&
+    earlier.record.offset < later.record.offset &&
+    earlier.sighting.client === later.sighting.client &&
+    later.record.timestamp - earlier.record.timestamp < window
+  );
+}

@@ -1,0 +1,73 @@
+import type { ClientBase, Pool } from 'pg';
+import type { CatalogTypes, ServiceTypes } from '../catalog/types.ts';
+import type { Context, Outputs } from '../service/api.ts';
+import type { SendOptions } from '../service/options.ts';
+
+export interface StoreOptions {
+  /** Where millrace keeps its tables; default `millrace`. Services and environments may share one. */
+  readonly schema?: string | undefined;
+  /**
+   * How long a handled message is remembered, in milliseconds or as a duration; default `30d`. Keep it above the
+   * retention of the topics consumed, so that replaying one repeats no effect.
+   */
+  readonly inboxRetention?: number | string | undefined;
+  /**
+   * The longest that the relay waits, in milliseconds, before it looks for rows that other replicas wrote; default 100.
+   * Those of its own replica it sends at once.
+   */
+  readonly pollInterval?: number | undefined;
+  /** Direct connections for the relay, which needs a session, where the main pool goes through a transaction pooler. */
+  readonly relayPool?: Pool | undefined;
+}
+
+/** `pg`'s `query`, inside a transaction that millrace begins and ends. */
+export type Database = Pick<ClientBase, 'query'>;
+
+/** The `ctx` of a handler that runs in `store.once`. */
+export interface DatabaseContext<Types extends CatalogTypes = CatalogTypes, Own extends ServiceTypes = ServiceTypes>
+  extends Context<Types, Own> {
+  readonly db: Database;
+}
+
+/** The `tx` of `store.transaction`. */
+export interface DatabaseTransaction<Types extends CatalogTypes = CatalogTypes, Own extends ServiceTypes = ServiceTypes>
+  extends Outputs<Types, Own, SendOptions> {
+  readonly db: Database;
+}
+
+/** A service's outbox, over all its replicas. One row holds the messages of one database transaction. */
+export interface Backlog {
+  /** Rows that the relay has yet to finish. */
+  readonly waiting: number;
+  /** Milliseconds since the first of them was written; 0 if there is none. */
+  readonly age: number;
+  /** Rows that Kafka refused for good, and that wait for a person. */
+  readonly refused: number;
+}
+
+/** A service's inbox and outbox. */
+export interface Store<Types extends CatalogTypes = CatalogTypes, Own extends ServiceTypes = ServiceTypes> {
+  /**
+   * Runs a handler in a database transaction that commits once for each message, however often that arrives. What it
+   * publishes, sends and returns commits with its writes. While the database is down, messages wait.
+   *
+   * @example
+   * payments.on('sales.order.placed', store.once(async (order, ctx) => {
+   *   await ctx.db.query('insert into charges values ($1, $2)', [order.id, order.total]);
+   *   ctx.publish('billing.charge.captured', { orderId: order.id });
+   * }));
+   */
+  once<Payload, Result>(
+    handler: (payload: Payload, ctx: DatabaseContext<Types, Own>) => Result | Promise<Result>,
+  ): (payload: Payload, ctx: Context<Types, Own>) => Promise<Result>;
+  /**
+   * Commits writes and messages together, from outside a handler; nothing if `write` throws. It does not wait for
+   * Kafka: the messages leave as soon as any replica of the service is running.
+   *
+   * @throws Unavailable if the database is down, and nothing was committed
+   * @throws MillraceError `outcome-unknown` if the connection was lost during the commit
+   */
+  transaction<Value>(write: (tx: DatabaseTransaction<Types, Own>) => Value | Promise<Value>): Promise<Value>;
+  /** For monitoring: alert on `age` and `refused`. It counts rows, so ask every few seconds at most. */
+  backlog(): Promise<Backlog>;
+}

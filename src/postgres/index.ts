@@ -1,0 +1,2 @@
+export type { Backlog, Database, DatabaseContext, DatabaseTransaction, Store, StoreOptions } from './api.ts';
+export { withPostgres } from './store.ts';

@@ -1,0 +1,60 @@
+import type { Pool } from 'pg';
+import type { OutputRecord } from '../broker/records.ts';
+import { Failure } from '../core/verdicts.ts';
+import { answerOf } from '../engine/setbacks.ts';
+import { causeOf, type HandlerContext } from '../service/context.ts';
+import type { Database } from './api.ts';
+import type { Inbox } from './inbox.ts';
+import type { Outbox } from './outbox.ts';
+import { inTransaction } from './transaction.ts';
+
+export interface Boxes {
+  readonly pool: Pool;
+  readonly inbox: Inbox;
+  readonly outbox: Outbox;
+  /** Told after a commit that left something in the outbox. */
+  written(): void;
+}
+
+/**
+ * Runs a handler unless the inbox has its message. All its outputs go through the outbox: were the engine to write
+ * them, a crash between the two commits would make the replay skip the handler, and lose them.
+ */
+export async function handleOnce(boxes: Boxes, ctx: HandlerContext, run: (db: Database) => unknown): Promise<unknown> {
+  const { task } = ctx.run;
+  let result: unknown;
+  try {
+    await commitOnce(boxes, ctx, async (db) => {
+      result = await run(db);
+      return ctx.seal(result);
+    });
+  } catch (thrown) {
+    if (!(thrown instanceof Failure) || !task.route.failed) throw thrown;
+    // A refusal is the command's one outcome too. Left to the engine, it would overtake the key's earlier results,
+    // which wait in the outbox, and a second copy of the command could still succeed.
+    const { code, message, details } = thrown;
+    ctx.run.isRefusal = true;
+    await commitOnce(boxes, ctx, async () =>
+      answerOf(task, { code, message, ...(details !== undefined && { details }) }),
+    );
+  }
+  ctx.dismiss();
+  return result;
+}
+
+async function commitOnce(
+  { pool, inbox, outbox, written }: Boxes,
+  { run: attempt, signal }: HandlerContext,
+  work: (db: Database) => Promise<readonly OutputRecord[]>,
+): Promise<void> {
+  const { task } = attempt;
+  const transact = async (db: Database): Promise<boolean> => {
+    if (!(await inbox.claim(db, causeOf(task)))) return false;
+    const records = await work(db);
+    // An attempt that is over seals with no records, and its writes must not commit without them.
+    if (attempt.isOver) throw signal.reason;
+    await outbox.add(db, records);
+    return records.length > 0;
+  };
+  if (await inTransaction(pool, transact, { signal, idleLimit: task.route.timeout, isRepeatable: true })) written();
+}

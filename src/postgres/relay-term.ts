@@ -1,0 +1,88 @@
+import type { TransactionalProducer } from '../broker/broker.ts';
+import { BrokerError } from '../broker/errors.ts';
+import type { OutputRecord, TopicPartition } from '../broker/records.ts';
+import { messageOf } from '../core/errors.ts';
+import { compressionOf, randomInstance } from '../service/platform.ts';
+import type { ServiceHost } from '../service/service.ts';
+import type { OutboxRow, RelaySession } from './relay-session.ts';
+import { restoreRecords } from './stored-records.ts';
+
+/** A successor ends a dead relay's transaction at once; this only bounds how long readers wait if there is none. */
+const TRANSACTION_TIMEOUT = 10_000;
+/** The batch id is kept as an offset's metadata. Nobody joins the group, and the offset means nothing. */
+const MARK = 'millrace-outbox:1:';
+
+/**
+ * One replica's time as the relay, from taking the lock to its first error. It has one session and one producer, and
+ * never renews either: a new producer would fence the rightful relay without knowing what that one has sent.
+ *
+ * 1. Take over in the database, so that no predecessor can stamp another batch.
+ * 2. Initialise the service's one transactional id, so that no predecessor can commit the batch that it has stamped.
+ * 3. Read the last batch id that Kafka committed. If that batch is still stamped, delete its rows.
+ * 4. Repeat: read rows, stamp them, commit them to Kafka with the batch id, delete them.
+ */
+export class RelayTerm {
+  readonly #host: ServiceHost;
+  readonly #session: RelaySession;
+  readonly #groupId: string;
+  readonly #place: TopicPartition;
+  #producer: TransactionalProducer | undefined;
+
+  constructor(host: ServiceHost, session: RelaySession) {
+    const { topology } = host.platform;
+    this.#host = host;
+    this.#session = session;
+    this.#groupId = topology.outboxGroup(host.name);
+    this.#place = { topic: topology.configurationTopic, partition: 0 };
+  }
+
+  async begin(): Promise<void> {
+    const { name, platform } = this.#host;
+    const { broker, topology } = platform;
+    const unfinished = await this.#session.takeOver();
+    this.#producer = await broker.transactionalProducer({
+      clientId: `${name}.outbox.${randomInstance()}`,
+      compression: compressionOf(topology),
+      transactionalId: topology.outboxTransactionalId(name),
+      transactionTimeout: TRANSACTION_TIMEOUT,
+    });
+    if (unfinished === undefined) return;
+    const [committed] = await broker.committedOffsets(this.#groupId, [this.#place]);
+    if (committed?.metadata === MARK + unfinished) await this.#session.finish(unfinished);
+  }
+
+  /** `refused` means that one of several rows can never be sent, and none was: fewer at a time will find it. */
+  async relay(rows: readonly OutboxRow[]): Promise<'done' | 'refused'> {
+    let records: OutputRecord[];
+    try {
+      records = rows.flatMap((row) => restoreRecords(row.records));
+    } catch (unreadable) {
+      return this.#refuse(rows, unreadable);
+    }
+    const batch = await this.#session.stamp(rows);
+    const offsets = [{ ...this.#place, offset: 0, metadata: MARK + batch }];
+    try {
+      const producer = this.#producer as TransactionalProducer;
+      await producer.transact(records, { groupId: this.#groupId, generation: 'memberless', offsets });
+    } catch (error) {
+      if (error instanceof BrokerError && error.remedy === 'withhold') return this.#refuse(rows, error);
+      throw error;
+    }
+    await this.#session.finish(batch);
+    return 'done';
+  }
+
+  async end(): Promise<void> {
+    this.#session.close();
+    await this.#producer?.close();
+  }
+
+  async #refuse(rows: readonly OutboxRow[], cause: unknown): Promise<'done' | 'refused'> {
+    const [row] = rows;
+    if (!row || rows.length > 1) return 'refused';
+    const error = messageOf(cause);
+    await this.#session.setAside(row, error);
+    this.#host.logger.error({ id: row.id, error }, 'An outbox row cannot be sent, and was moved to outbox_refused');
+    return 'done';
+  }
+}

@@ -1,0 +1,142 @@
+import type { Pool } from 'pg';
+import type { CatalogTypes, ServiceTypes } from '../catalog/types.ts';
+import { MillraceError } from '../core/errors.ts';
+import { DAY, parseDuration } from '../core/units.ts';
+import type { Service } from '../service/api.ts';
+import { HandlerContext } from '../service/context.ts';
+import { Draft } from '../service/draft.ts';
+import type { Run } from '../service/lifecycle.ts';
+import { numberOption } from '../service/options.ts';
+import { requireTopics } from '../service/platform.ts';
+import type { HandlerRoute } from '../service/route.ts';
+import { ServiceHost } from '../service/service.ts';
+import type { Backlog, Database, DatabaseTransaction, Store, StoreOptions } from './api.ts';
+import { Inbox } from './inbox.ts';
+import { migrate } from './migrations.ts';
+import { type Boxes, handleOnce } from './once.ts';
+import { Outbox } from './outbox.ts';
+import { Relay, type RelayOptions } from './relay.ts';
+import { tablesIn } from './tables.ts';
+import { inTransaction } from './transaction.ts';
+
+const servicesWithStores = new WeakSet<ServiceHost>();
+const runningRelays = new WeakMap<Pool, number>();
+
+/**
+ * Gives a service an inbox and an outbox in PostgreSQL, and creates or upgrades their tables. Call it before
+ * `service.start()`: the outbox relay runs with the service. The pool stays yours; end it after the service has stopped.
+ *
+ * @example const store = await withPostgres(payments, new pg.Pool({ connectionString }));
+ */
+export async function withPostgres<Types extends CatalogTypes, Own extends ServiceTypes>(
+  service: Service<Types, Own>,
+  pool: Pool,
+  options: StoreOptions = {},
+): Promise<Store<Types, Own>> {
+  const host = requireService(service);
+  const { topology, sessionTimeout } = host.platform;
+  const { schema = 'millrace', relayPool = pool, inboxRetention } = options;
+  const tables = tablesIn(schema);
+  const retention = typeof inboxRetention === 'string' ? parseDuration(inboxRetention) : inboxRetention;
+  const name = topology.prefix + host.name;
+  const inbox = new Inbox(tables, name, numberOption('inboxRetention', retention, 30 * DAY));
+  const pollInterval = numberOption('pollInterval', options.pollInterval, 100);
+  for (const one of [pool, relayPool]) adopt(one);
+  await migrate(pool, tables);
+  // Only now, so that a call that met an outage can be repeated.
+  requireService(service);
+  servicesWithStores.add(host);
+  const relay = { pool: relayPool, tables, service: name, lease: sessionTimeout, inbox, pollInterval };
+  return new StoreHost(host, pool, new Outbox(tables, name, topology), relay) as unknown as Store<Types, Own>;
+}
+
+function requireService(service: unknown): ServiceHost {
+  if (!(service instanceof ServiceHost)) {
+    throw new MillraceError('invalid-option', 'withPostgres needs a service.', {
+      next: "Pass what system.service('name') gives. A client has no outbox.",
+    });
+  }
+  service.lifecycle.requireStopped('give it a store');
+  if (!servicesWithStores.has(service)) return service;
+  throw new MillraceError('store-repeated', `The service ${service.name} already has a store.`, {
+    next: 'Share that one: a service has one outbox, in one database.',
+  });
+}
+
+function adopt(pool: Pool): void {
+  if (typeof pool?.connect !== 'function' || typeof pool.totalCount !== 'number') {
+    throw new MillraceError('invalid-option', 'withPostgres needs a pool of the `pg` package.', {
+      next: 'Pass new pg.Pool({ connectionString }), not a single client or a connection string.',
+    });
+  }
+  // A pool reports an idle connection's loss as an event, which would end the process. It has dropped the connection.
+  if (pool.listenerCount('error') === 0) pool.on('error', () => {});
+}
+
+class StoreHost implements Store {
+  readonly #host: ServiceHost;
+  readonly #boxes: Boxes;
+  readonly #relayOptions: RelayOptions;
+  #relay: Relay | undefined;
+
+  constructor(host: ServiceHost, pool: Pool, outbox: Outbox, relayOptions: RelayOptions) {
+    this.#host = host;
+    this.#boxes = { pool, inbox: relayOptions.inbox, outbox, written: () => this.#relay?.wake() };
+    this.#relayOptions = relayOptions;
+    host.companions.push((run) => this.#startRelay(run));
+    host.busyChecks.push(() => this.#relay?.isBusy ?? false);
+  }
+
+  readonly once: Store['once'] = (handler) => (payload, ctx) => {
+    if (!(ctx instanceof HandlerContext) || (ctx.run.task.route as HandlerRoute).host !== this.#host) {
+      throw new MillraceError('not-allowed', `This store serves only the handlers of ${this.#host.name}.`, {
+        next: 'Call withPostgres for each service, and pass ctx on as it is.',
+      });
+    }
+    if ('db' in ctx) {
+      throw new MillraceError('not-allowed', 'One message cannot pass through store.once twice.', {
+        next: 'Do all its writing in one handler, and leave retrying to the catalog.',
+      });
+    }
+    const run = (db: Database): unknown => handler(payload, Object.assign(ctx, { db }));
+    return handleOnce(this.#boxes, ctx, run) as Promise<never>;
+  };
+
+  readonly transaction = async <Value>(write: (tx: DatabaseTransaction) => Value | Promise<Value>): Promise<Value> => {
+    const { pool, outbox, written } = this.#boxes;
+    await this.#host.prepare();
+    const draft = new Draft(this.#host);
+    const transact = async (db: Database): Promise<Value> => {
+      const value = await write({ db, publish: draft.publish, send: draft.send });
+      await outbox.add(db, draft.seal());
+      return value;
+    };
+    const value = await inTransaction(pool, transact, { isRepeatable: false }).finally(() => draft.seal());
+    if (draft.seal().length > 0) written();
+    return value;
+  };
+
+  readonly backlog = (): Promise<Backlog> =>
+    inTransaction(this.#boxes.pool, (db) => this.#boxes.outbox.backlog(db), { isRepeatable: true });
+
+  async #startRelay({ defer }: Run): Promise<void> {
+    const { name, platform } = this.#host;
+    const { pool } = this.#relayOptions;
+    await requireTopics(platform, `The outbox of ${name}`, [platform.topology.configurationTopic]);
+    const relays = (runningRelays.get(pool) ?? 0) + 1;
+    const needed = relays + (pool === this.#boxes.pool ? 1 : 0);
+    if (Number(pool.options.max) < needed) {
+      throw new MillraceError('pool-too-small', `The pool of ${name} has too few connections: each relay keeps one.`, {
+        next: `Set its "max" to ${needed} or more.`,
+      });
+    }
+    runningRelays.set(pool, relays);
+    const relay = new Relay(this.#host, this.#relayOptions);
+    this.#relay = relay;
+    defer(async () => {
+      await relay.stop();
+      runningRelays.set(pool, (runningRelays.get(pool) as number) - 1);
+      if (this.#relay === relay) this.#relay = undefined;
+    });
+  }
+}

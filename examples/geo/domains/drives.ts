@@ -10,7 +10,8 @@ export interface Drive {
 /** The fastest drives from one node, by Dijkstra's algorithm. It searches only as far as it has been asked about. */
 export class Drives {
   readonly #seconds = new Float64Array(nodes.length).fill(Number.POSITIVE_INFINITY);
-  readonly #arrivals = new Map<Node, Edge>();
+  /** By node, the last edge of the fastest drive to it so far. */
+  readonly #arrivals = new Array<Edge | undefined>(nodes.length);
   readonly #frontier = new TinyQueue<{ node: Node; seconds: number }>([], (a, b) => a.seconds - b.seconds);
 
   constructor(start: Node) {
@@ -21,7 +22,7 @@ export class Drives {
   to(end: Node): Drive {
     while (this.#nextSeconds() < this.#secondsTo(end)) this.#step();
     const edges: Edge[] = [];
-    for (let edge = this.#arrivals.get(end); edge; edge = this.#arrivals.get(edge.from)) edges.push(edge);
+    for (let edge = this.#arrivals[end.id]; edge; edge = this.#arrivals[edge.from.id]) edges.push(edge);
     const metres = edges.reduce((sum, edge) => sum + edge.metres, 0);
     return { seconds: this.#secondsTo(end), metres, edges: edges.reverse() };
   }
@@ -39,7 +40,7 @@ export class Drives {
       const seconds = next.seconds + edge.seconds;
       if (seconds >= this.#secondsTo(edge.to)) continue;
       this.#seconds[edge.to.id] = seconds;
-      this.#arrivals.set(edge.to, edge);
+      this.#arrivals[edge.to.id] = edge;
       this.#frontier.push({ node: edge.to, seconds });
     }
   }

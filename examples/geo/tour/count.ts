@@ -1,3 +1,4 @@
+import type { SeenMessage } from 'millrace/testing';
 import { check, heading, table } from '../../support/report.ts';
 import { SERVICES } from '../services/index.ts';
 import type { Platform } from './platform.ts';
@@ -9,11 +10,20 @@ export async function showCount(platform: Platform, since: number): Promise<void
   // With the services gone, no late duplicate can escape the count.
   await Promise.all(SERVICES.map(platform.stop));
   heading(`Read back from ${platform.bootstrap ? 'Kafka' : 'the in-memory broker'}`);
-  const rows = tally(await platform.readBack(), since);
+  const committed = await platform.readBack();
+  const rows = tally(committed, since);
   const total = (column: (typeof COLUMNS)[number]): number => rows.reduce((sum, row) => sum + row[column], 0);
   table(
     ['command', ...COLUMNS],
     [...rows.map((row) => [row.command, ...COLUMNS.map((column) => row[column])]), ['total', ...COLUMNS.map(total)]],
+  );
+  const recent = (...names: Parameters<typeof committed.messages>[0][]): number =>
+    names.flatMap((name): SeenMessage[] => committed.messages(name)).filter(({ timestamp }) => timestamp >= since)
+      .length;
+  const accepted = recent('isochrone.calculation.accepted', 'vrp.solution.accepted');
+  check(
+    accepted === recent('isochrone.calculation.calculate', 'vrp.solution.solve'),
+    `The ${accepted} isochrone and vrp commands were also acknowledged with \`accepted\`.`,
   );
   check(
     rows.every(({ sent, lost, duplicated }) => sent > 0 && lost === 0 && duplicated === 0),

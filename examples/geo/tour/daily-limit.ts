@@ -41,7 +41,11 @@ export async function showDailyLimit(run: Run, clients: Clients, used: number): 
   say(`  Meanwhile the other seven clients got ${others.length} answers.`);
 
   await setDailyLimit(clients, used + 100);
-  const towns = (await searches).at(-1)?.map(({ place, kilometres }) => `${place.name} ${kilometres} km`);
-  check(answered === SENT, `The limit is raised to ${used + 100}, with no restart, and all ${SENT} are answered.`);
+  const results = await searches;
+  const towns = results.at(-1)?.map(({ place, kilometres }) => `${place.name} ${kilometres} km`);
+  check(
+    results.length === SENT,
+    `The limit is raised to ${used + 100}, with no restart, and all ${SENT} are answered.`,
+  );
   say(`  The last: ${towns?.join(', ')}.`);
 }

@@ -9,7 +9,7 @@ export const LANDMARKS = {
   Haga: { lat: 57.6984, lon: 11.9565 },
   Kviberg: { lat: 57.7365, lon: 12.033 },
   Lindholmen: { lat: 57.7068, lon: 11.9383 },
-  Liseberg: { lat: 57.6956, lon: 11.9905 },
+  Liseberg: { lat: 57.6972, lon: 11.9905 },
   Mariaplan: { lat: 57.6862, lon: 11.9195 },
   Redbergsplatsen: { lat: 57.7167, lon: 12.005 },
   Sahlgrenska: { lat: 57.6838, lon: 11.961 },

@@ -19,7 +19,7 @@ export interface Drawing {
 const WIDTH = 1400;
 const HEIGHT = 1060;
 const METRES_PER_PIXEL = 7.5;
-const plane = new Plane({ lat: 57.7105, lon: 11.978 });
+const plane = new Plane({ lat: 57.7125, lon: 11.974 });
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart.
 const TOUR_COLOURS = ['#0072b2', '#d55e00', '#009e73', '#cc79a7'];

@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { connect } from 'millrace';
 import { type Committed, connectInMemory, readBack } from 'millrace/testing';
 import { lacksKafka, prepareKafka } from '../../support/kafka.ts';
+import { fileLogger } from '../../support/logger.ts';
 import { type Child, startProcess } from '../../support/processes.ts';
 import { say } from '../../support/report.ts';
 import type { Run } from '../../support/run.ts';
@@ -43,7 +44,7 @@ async function onKafka(run: Run, bootstrap: string): Promise<Platform> {
   await Promise.all(SERVICES.map(start));
   say(`Started a process for each service: ${SERVICES.join(', ')}.`);
 
-  const options = { env: 'dev', bootstrap, handleSignals: false };
+  const options = { env: 'dev', bootstrap, handleSignals: false, logger: fileLogger(run.file('clients.log')) };
   const clients = await connectClients(async (_name, ownCatalog) => {
     const system = await connect(ownCatalog, options);
     run.defer(() => system.close());
@@ -60,7 +61,7 @@ async function onKafka(run: Run, bootstrap: string): Promise<Platform> {
 }
 
 async function inMemory(run: Run): Promise<Platform> {
-  const system = await connectInMemory(catalog);
+  const system = await connectInMemory(catalog, { logger: fileLogger(run.file('in-memory.log')) });
   // The in-memory broker's clock moves only when it is told to.
   const followRealTime = async (): Promise<void> => {
     while (!run.signal.aborted)

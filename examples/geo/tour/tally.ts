@@ -18,12 +18,12 @@ type Name = Parameters<Committed<Types>['messages']>[0];
 
 /** Matches each command written since `since` with its answers: a result or a `failed` that names it as the cause. */
 export function tally(committed: Committed<Types>, since: number): Tally[] {
-  const recent = (name: string): SeenMessage[] =>
-    committed.messages(name as Name).filter(({ headers }) => Date.parse(headers['created-at'] ?? '') >= since);
+  const named = (name: string): SeenMessage[] => committed.messages(name as Name);
   return [...catalog.messages.values()].flatMap((message) => {
     if (message.intent !== 'commands') return [];
     const { result, failed } = message.outcomes;
-    return { command: message.name, ...count(recent(message.name), [...recent(result), ...recent(failed)]) };
+    const commands = named(message.name).filter(({ timestamp }) => timestamp >= since);
+    return { command: message.name, ...count(commands, [...named(result), ...named(failed)]) };
   });
 }
 

@@ -1,10 +1,10 @@
 // A bridge in a process of its own, for a test to kill. It prints a line after each transaction.
 import { silentLogger } from '../core/logger.ts';
-import { connectKafka } from '../kafka/kafka-broker.ts';
+import { connectBroker } from '../kafka/admin/broker.fixture.ts';
 import { bridge } from './bridge.ts';
 
 const [bootstrap = '', from = '', to = '', groupId = ''] = process.argv.slice(2);
-await bridge(await connectKafka({ bootstrap }), {
+await bridge(await connectBroker({ bootstrap }), {
   from,
   to,
   groupId,

@@ -9,7 +9,7 @@ import {
 } from '../../test/support/rigs.ts';
 import { toBuffer } from '../core/bytes.ts';
 import { silentLogger } from '../core/logger.ts';
-import { connectKafka } from '../kafka/kafka-broker.ts';
+import { connectBroker } from '../kafka/admin/broker.fixture.ts';
 import { orderDocument } from '../plan/catalogs.fixture.ts';
 import { checkout } from '../plan/cluster.fixture.ts';
 import { bridge } from './bridge.ts';
@@ -17,7 +17,7 @@ import { bridge } from './bridge.ts';
 let broker;
 let producer;
 beforeAll(async () => {
-  broker = await connectKafka({ bootstrap: sharedBootstrap() });
+  broker = await connectBroker({ bootstrap: sharedBootstrap() });
   producer = broker.producer({ clientId: 'bridge-test', compression: () => 'none' });
 });
 afterAll(() => broker.close());

@@ -8,8 +8,8 @@ import type { Refused } from './write-changes.ts';
 
 /** Bytes per second and broker: quick enough for most topics, and well below what a broker's network carries. */
 export const DEFAULT_THROTTLE = 50 * 1024 * 1024;
-/** How long the brokers get to show a move that the controller has ended. */
-const CATCH_UP = 15_000;
+/** How long the brokers get to show a move that the controller has ended. They may have new logs to create first. */
+const CATCH_UP = 120_000;
 
 type MoveOptions = ApplyOptions & { readonly throttle: number };
 

@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { OLD_KAFKA, startCluster } from '../../test/support/clusters.ts';
 import { uniqueName, waitUntil } from '../../test/support/rigs.ts';
+import { connectBroker } from '../kafka/admin/broker.fixture.ts';
 import { connectAdmin } from '../kafka/admin/connect-admin.ts';
-import { connectKafka } from '../kafka/kafka-broker.ts';
 import { apply } from './apply.ts';
 import { orderDocument, orderTopic, shopDocument } from './catalogs.fixture.ts';
 import { converge, overridesOf, planOf } from './cluster.fixture.ts';
@@ -35,7 +35,7 @@ describe('three brokers', () => {
     Promise.all(rig.cluster.nodes.map(async ({ id }) => (await rig.admin.brokerConfig(id)).get(RATE)));
 
   async function fill(code, records) {
-    const broker = await connectKafka({ bootstrap: rig.cluster.bootstrap });
+    const broker = await connectBroker({ bootstrap: rig.cluster.bootstrap });
     const producer = broker.producer({ clientId: 'filler', compression: () => 'zstd' });
     for (let index = 0; index < records; index++) {
       await producer.send({

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startSecureCluster } from '../../test/support/clusters.ts';
 import { sharedBootstrap, uniqueName } from '../../test/support/rigs.ts';
+import { connectBroker } from '../kafka/admin/broker.fixture.ts';
 import { connectAdmin } from '../kafka/admin/connect-admin.ts';
-import { connectKafka } from '../kafka/kafka-broker.ts';
 import { aclKey } from './acl-key.ts';
 import { orderDocument, orderTopic, shopDocument, topologyOf } from './catalogs.fixture.ts';
 import { allow, checkout, converge, overridesOf, planOf } from './cluster.fixture.ts';
@@ -94,7 +94,7 @@ test('with prefixed ACLs, crm reaches no topic or group of crm-eu', async () => 
   expect(results.some((acl) => acl.principal === 'User:crm' && acl.patternType === 'PREFIXED')).toBe(true);
 
   const topology = topologyOf(document);
-  const broker = await connectKafka(loginOf('crm'));
+  const broker = await connectBroker(loginOf('crm'));
   const outcome = (attempt) =>
     attempt.then(
       () => 'allowed',

@@ -3,13 +3,14 @@ import { parse } from 'yaml';
 import { sharedBootstrap, uniqueName, waitUntil } from '../../test/support/rigs.ts';
 import { applyCatalog } from '../apply-catalog.ts';
 import { defineCatalog } from '../catalog/load.ts';
+import { connectBroker } from '../kafka/admin/broker.fixture.ts';
 import { connectAdmin } from '../kafka/admin/connect-admin.ts';
-import { connectKafka } from '../kafka/kafka-broker.ts';
 import { apply } from './apply.ts';
 import { orderDocument, orderTopic, shopDocument } from './catalogs.fixture.ts';
 import { checkout, converge, overridesOf, planOf } from './cluster.fixture.ts';
 import { requireCurrent } from './make-plan.ts';
 import { renderPlan } from './render.ts';
+import { validate } from './validate.ts';
 
 let admin;
 let bootstrap;
@@ -151,6 +152,15 @@ test("another cluster than the environment's is refused, and so is a change outs
   expect(await describe(orderTopic(code))).toBeUndefined();
 });
 
+test('a topic that the controller has, but the broker did not yet list, is neither a change nor blocked', async () => {
+  const document = orderDocument(uniqueName());
+  const behind = await planOf(admin, document);
+  await converge(admin, document);
+  const plan = await validate(admin, behind);
+  expect(plan).toMatchObject({ changes: [], blocked: [] });
+  expect(plan.notes.at(-1)).toMatchObject({ code: 'not-compared', message: expect.stringMatching(/^3 of/) });
+});
+
 test('applyCatalog may be called by several processes at once', async () => {
   const catalog = defineCatalog(shopDocument(uniqueName()));
   const run = () => applyCatalog(catalog, { env: 'dev', bootstrap });
@@ -165,7 +175,7 @@ test('importing names from before the convention adopts topics and groups, and p
   const topics = [bare(orders, 3), bare(audit), bare(handMade), bare(orderTopic(code), 2)];
   await admin.createTopics(topics);
   await admin.untilServed(topics);
-  const broker = await connectKafka({ bootstrap });
+  const broker = await connectBroker({ bootstrap });
   const listener = { assigned() {}, async revoke() {}, lost() {}, error() {} };
   const groupId = `${code} Billing`;
   const group = broker.joinGroup({

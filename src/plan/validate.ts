@@ -1,4 +1,5 @@
 import type { Admin } from '../broker/admin.ts';
+import { formatCount } from '../core/units.ts';
 import { ofKind, type Plan } from './plan.ts';
 import { alterConfigs, createTopics, growTopics } from './write-changes.ts';
 
@@ -13,18 +14,27 @@ export async function validate(admin: Admin, plan: Plan): Promise<Plan> {
     growTopics(admin, ofKind(plan.changes, 'partitions'), options),
     alterConfigs(admin, ofKind(plan.changes, 'config'), options),
   ]);
-  const all = answers.flatMap((refused) => [...refused]);
+  const refused = answers.flatMap((some) => [...some]);
   // A pull request is rightly planned by an account that may not write, which says nothing about the change.
-  const refused = new Map(all.filter(([, { code }]) => !code.endsWith('_AUTHORIZATION_FAILED')));
-  const unasked = all.length - refused.size;
-  const message = `The broker did not validate ${unasked} of the changes, because this principal may not make them.`;
+  const unasked = refused.filter(([, { code }]) => code.endsWith('_AUTHORIZATION_FAILED'));
+  const settled = new Map(refused.filter(([, { code }]) => !code.endsWith('_AUTHORIZATION_FAILED')));
+  // The controller answers here, and is ahead of the broker that listed the topics.
+  const blocked = [...settled].filter(([, { code }]) => code !== 'TOPIC_ALREADY_EXISTS');
+  const unlisted = settled.size - blocked.length;
+
+  const notes = [...plan.notes];
+  if (unasked.length > 0) {
+    const message = `The broker did not validate ${formatCount(unasked.length)} of the changes, because this principal may not make them.`;
+    notes.push({ code: 'not-validated', message });
+  }
+  if (unlisted > 0) {
+    const message = `${formatCount(unlisted)} of the topics exist, but were not compared: the broker is still creating them, or this principal may not describe them.`;
+    notes.push({ code: 'not-compared', message });
+  }
   return {
     ...plan,
-    changes: plan.changes.filter((change) => !refused.has(change)),
-    blocked: [
-      ...plan.blocked,
-      ...[...refused].map(([change, { code, message }]) => ({ ...change, code, reason: message })),
-    ],
-    notes: unasked > 0 ? [...plan.notes, { code: 'not-validated', message }] : plan.notes,
+    changes: plan.changes.filter((change) => !settled.has(change)),
+    blocked: [...plan.blocked, ...blocked.map(([change, { code, message }]) => ({ ...change, code, reason: message }))],
+    notes,
   };
 }

@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline/promises';
 import type { Admin } from '../../broker/admin.ts';
 import { MillraceError, messageOf } from '../../core/errors.ts';
 import { formatCount, KiB, MiB, parseSize } from '../../core/units.ts';
-import { apply, type Progress } from '../../plan/apply.ts';
+import { apply, type Progress, type Result } from '../../plan/apply.ts';
 import { desiredOf } from '../../plan/desired.ts';
 import { makePlan, requireCluster, requireCurrent } from '../../plan/make-plan.ts';
 import type { Plan } from '../../plan/plan.ts';
@@ -49,8 +49,19 @@ export async function applyCommand(file: string | undefined, flags: ApplyFlags):
     const results = await interruptible((signal) => apply(admin, plan, { throttle, signal, onProgress: reporter() }));
     if (flags.json) printPlanJson({ ...plan, changes: results });
     if (results.length > 0) show(`${flags.json ? '' : '\n'}${renderResults(plan, results)}`);
+    if (await isBehind(admin, results)) say('The brokers are still creating the logs of the new topics.');
     if (plan.blocked.length > 0 || results.some(({ result }) => result === 'failed')) process.exitCode = 1;
   });
+}
+
+/** Only a courtesy, so a cluster that no longer answers does not turn the results into an error. */
+async function isBehind(admin: Admin, results: readonly Result[]): Promise<boolean> {
+  const last = results.findLast(({ kind, result }) => kind === 'topic' && result === 'done');
+  if (!last) return false;
+  return admin.topics([last.name]).then(
+    ({ size }) => size === 0,
+    () => false,
+  );
 }
 
 function throttleOf({ throttle }: ApplyFlags): number {

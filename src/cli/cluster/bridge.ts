@@ -26,7 +26,7 @@ export async function bridgeCommand(
   // No topic's name holds a colon, so two pairs never share a group.
   const groupId = flags.group ?? `${environment.groupPrefix}bridge.${from}:${to}`;
   const logger = stderrLogger();
-  const broker = await connectKafka({ ...connection, logger });
+  const broker = await connectKafka({ ...connection, clientId: 'millrace-bridge', logger });
   let forwarded = 0;
   let reportedAt = performance.now();
   const onForwarded = (records: number): void => {

@@ -1,3 +1,4 @@
+import { silentLogger } from '../../core/logger.ts';
 import { formatCount, parseDuration } from '../../core/units.ts';
 import { connectKafka } from '../../kafka/kafka-broker.ts';
 import { desiredOf } from '../../plan/desired.ts';
@@ -16,7 +17,7 @@ export async function retireCommand(topics: readonly string[], flags: RetireFlag
   const options = { idle: parseDuration(flags.idle), archive: flags.archive };
   const { topology, connection } = await targetOf(flags);
   const retirements = await withAdmin(connection, async (admin) => {
-    const broker = await connectKafka(connection);
+    const broker = await connectKafka({ ...connection, clientId: 'millrace-retire', logger: silentLogger });
     try {
       return await retire({ admin, broker }, desiredOf(topology), topics, options);
     } finally {

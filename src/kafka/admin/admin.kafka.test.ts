@@ -1,13 +1,13 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { sharedBootstrap, uniqueName, waitUntil } from '../../../test/support/rigs.ts';
-import { connectKafka } from '../kafka-broker.ts';
+import { connectBroker } from './broker.fixture.ts';
 import { connectAdmin } from './connect-admin.ts';
 
 let admin;
 let broker;
 beforeAll(async () => {
   admin = await connectAdmin({ bootstrap: sharedBootstrap() });
-  broker = await connectKafka({ bootstrap: sharedBootstrap() });
+  broker = await connectBroker({ bootstrap: sharedBootstrap() });
 });
 afterAll(() => Promise.all([admin.close(), broker.close()]));
 

@@ -14,8 +14,8 @@ export const WRITE_TIMEOUT = 25_000;
 const MAX_RECORDS = 10_000;
 /** How long a write keeps trying without any item getting through. A mutation quota can take minutes to refill. */
 const WRITE_PATIENCE = 300_000;
-/** How long a broker gets to learn of a write. It learns nothing while it creates thousands of logs. */
-const CATCH_UP = 120_000;
+/** How long a write waits for the brokers to learn of it. One that has thousands of logs to create needs minutes. */
+const CATCH_UP = 10_000;
 
 const TRY_AGAIN = ['THROTTLING_QUOTA_EXCEEDED', 'NOT_CONTROLLER', 'REQUEST_TIMED_OUT'];
 
@@ -92,7 +92,7 @@ export class Session {
   }
 
   /**
-   * Writes in batches that the controller accepts, and then waits until the brokers know, so that a plan made
+   * Writes in batches that the controller accepts, and then gives the brokers time to learn of it, so that a plan made
    * straight afterwards sees it. They apply the controller's log in order, so the last item speaks for all.
    */
   async write<Item>(items: readonly Item[], write: Write<Item>, options: WriteOptions = {}): Promise<Refusals> {
@@ -103,14 +103,15 @@ export class Session {
     }
     const { known } = write;
     const newest = last;
-    if (known && newest !== undefined && !options.validateOnly)
-      await this.untilEverywhere((node) => known(node, newest));
+    if (known && newest !== undefined && !options.validateOnly) {
+      await this.untilEverywhere((node) => known(node, newest), CATCH_UP);
+    }
     return items.map((item) => refused.get(item));
   }
 
   /** Says whether it came true in time. A broker that cannot be asked is not waited for. */
-  async untilEverywhere(holds: (node: Node) => Promise<boolean>): Promise<boolean> {
-    const deadline = performance.now() + CATCH_UP;
+  async untilEverywhere(holds: (node: Node) => Promise<boolean>, patience: number): Promise<boolean> {
+    const deadline = performance.now() + patience;
     const outcomes = this.cluster.metadata.nodes.map(async (node) => {
       for (let pause = 5; !(await holds(node).catch(() => true)); pause = Math.min(pause * 1.5, 250)) {
         if (performance.now() > deadline) return false;

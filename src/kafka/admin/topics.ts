@@ -1,6 +1,7 @@
 import { createPartitionsV3, createTopicsV7, deleteTopicsV6, listOffsetsV7, metadataV12 } from '@platformatic/kafka';
 import type { Extent, NewTopic, Refusals, TopicDescription, WriteOptions } from '../../broker/admin.ts';
 import type { TopicPartition } from '../../broker/records.ts';
+import { sleep, systemClock } from '../../core/clock.ts';
 import { check, errorName, kafkaError } from '../error-codes.ts';
 import type { Node } from '../metadata.ts';
 import { inOrder, type Session, WRITE_TIMEOUT } from './session.ts';
@@ -8,6 +9,8 @@ import { inOrder, type Session, WRITE_TIMEOUT } from './session.ts';
 type Sized = { readonly name: string; readonly partitions: number };
 
 const MISSING = ['UNKNOWN_TOPIC_OR_PARTITION', 'INVALID_TOPIC_EXCEPTION'];
+const SERVING_PATIENCE = 120_000;
+const PATIENCE_PER_LOG = 50;
 
 export function describeTopics(session: Session, names?: readonly string[]): Promise<Map<string, TopicDescription>> {
   return session.channel.retry(async () => {
@@ -88,15 +91,22 @@ export function deleteTopics(session: Session, ids: readonly string[]): Promise<
 const nameOf = ({ name }: { readonly name: string }): string => name;
 
 export async function untilServed(session: Session, topics: readonly Sized[]): Promise<void> {
-  if (topics.length === 0) return;
-  if (!(await session.untilEverywhere((node) => knows(session, node, topics)))) {
+  const partitions = topics.reduce((sum, topic) => sum + topic.partitions, 0);
+  const deadline = performance.now() + SERVING_PATIENCE + partitions * PATIENCE_PER_LOG;
+  // Asking about every topic again and again would take the processor from a broker that is creating their logs.
+  if (topics.length > 1) await served(session, topics.slice(-1), deadline);
+  if (topics.length > 0) await served(session, topics, deadline);
+}
+
+async function served(session: Session, topics: readonly Sized[], deadline: number): Promise<void> {
+  if (!(await session.untilEverywhere((node) => knows(session, node, topics), deadline - performance.now()))) {
     throw kafkaError('BROKER_NOT_AVAILABLE', {}, 'A broker has still not learnt of the new topics');
   }
   // A broker names itself the leader some time before it has the log. Only an answer from the log shows that it does.
   const partitions = topics.flatMap(({ name, partitions }) =>
     Array.from({ length: partitions }, (_, partition) => ({ topic: name, partition })),
   );
-  for (const deadline = performance.now() + 120_000; ; ) {
+  for (; ; await sleep(systemClock, 100, session.channel.signal)) {
     try {
       await listOffsets(session, partitions, LATEST);
       return;

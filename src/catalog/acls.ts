@@ -56,7 +56,7 @@ export function aclsOf(topology: Topology, patterns = topology.catalog.access.pa
   };
   const acls: Acl[] = [];
   for (const { principal, resourceType, patternType, operation, names } of grants.values()) {
-    const fold = folders && folders[resourceType];
+    const fold = folders ? folders[resourceType] : undefined;
     for (const [name, folded] of fold ? fold(names) : [...names].map((name) => [name, false] as const)) {
       acls.push({ principal, resourceType, patternType: folded ? 'PREFIXED' : patternType, name, operation });
     }

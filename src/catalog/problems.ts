@@ -21,7 +21,12 @@ export interface Problem extends Place {
 /** `millrace.yaml:12:5: error: … [code]`, which editors and terminals turn into a link. */
 export function formatProblem({ file, line, column, severity, message, code }: Problem): string {
   const place = [file, line, column].filter((part) => part !== undefined).join(':');
-  return `${place && `${place}: `}${severity}: ${message} [${code}]`;
+  return printable(`${place && `${place}: `}${severity}: ${message} [${code}]`);
+}
+
+/** On one line, with nothing in it that a terminal would obey. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
 /** In reading order, without the repeats that one mistake under a YAML anchor would give. */

@@ -1,3 +1,4 @@
+import { groupBy } from '../../core/group-by.ts';
 import { CONFIGURATION_UPDATE, SYSTEM_DOMAIN } from '../built-in.ts';
 import type { Catalog, Domain, Naming } from '../model.ts';
 import { DEFAULT_NAMING } from '../names.ts';
@@ -5,7 +6,7 @@ import type { Problem } from '../problems.ts';
 import type { ReadFile } from '../schema-files.ts';
 import { checkNames } from './check-names.ts';
 import { checkUsage } from './check-usage.ts';
-import { buildClient } from './clients.ts';
+import { buildClients } from './clients.ts';
 import { ContractReader } from './contracts.ts';
 import { buildEnvironments } from './environments.ts';
 import { catalogShape, type DomainFile, EXTENSION_KEY, type NamingFile } from './file-shape.ts';
@@ -52,14 +53,17 @@ export function buildCatalog(root: Node, { file, directory, read }: Origin, prob
   vocabulary.reportUnused();
 
   const { glossary } = vocabulary;
-  const declared = { report, environments, domains, messages: builder.messages, broken: builder.broken };
+  const { messages, broken } = builder;
+  const publicMessages = [...messages.values()].filter(({ scopes }) => scopes.includes('public'));
+  const offered = groupBy(publicMessages, ({ domain }) => domain);
+  const declared = { report, environments, domains, messages, offered, broken };
   const catalog: Catalog = {
     system: { code: typed.system?.code ?? '', name: typed.system?.name ?? '', owner: typed.system?.owner },
     environments,
     domains,
-    messages: builder.messages,
+    messages,
     services: new Map([...(typed.services ?? [])].map(([name, entry]) => [name, buildService(name, entry, declared)])),
-    clients: new Map([...(typed.clients ?? [])].map(([name, entry]) => [name, buildClient(name, entry, declared)])),
+    clients: buildClients(typed.clients, declared),
     glossary,
     naming,
     access: {

@@ -1,18 +1,40 @@
 import { didYouMean } from '../../core/spelling.ts';
+import { formatCount } from '../../core/units.ts';
 import { pathOf } from '../declaration.ts';
 import { messageNamed } from '../lookup.ts';
 import type { Catalog } from '../model.ts';
-import { COMMON, MAX_TOPIC_LENGTH, RESERVED_ACTION } from '../names.ts';
+import { COMMON, isPerClient, MAX_TOPIC_LENGTH, RESERVED_ACTION, sharesVersions } from '../names.ts';
 import { type Group, Topology } from '../topology.ts';
 import { quoted, type Report } from './report.ts';
+
+const MAX_TOPICS = 100_000;
 
 /** Checks the names that the catalog yields: that they fit, and that no two things get the same one. */
 export function checkNames(catalog: Catalog, report: Report): void {
   checkAbbreviations(catalog, report);
+  if (mainTopicsOf(catalog) > MAX_TOPICS) {
+    const problem = `The catalog yields more than ${formatCount(MAX_TOPICS)} topics, besides .retry and .dlq.`;
+    report.error(['domains'], 'too-large', `${problem} Constrain fewer domains, or split the system.`);
+    return;
+  }
   const longest = [...catalog.environments.keys()].reduce((a, b) => (b.length > a.length ? b : a));
   const topology = new Topology(catalog, longest);
   checkTopics(topology, report);
   checkGroups(topology, report);
+}
+
+/** Counted without laying them out. */
+function mainTopicsOf(catalog: Catalog): number {
+  const users = new Map<string, number>();
+  for (const { uses } of catalog.clients.values()) for (const name of uses) users.set(name, (users.get(name) ?? 0) + 1);
+  let count = 0;
+  for (const message of catalog.messages.values()) {
+    const versions = sharesVersions(catalog, message) ? 1 : message.payload.versions.length;
+    for (const scope of message.scopes) {
+      count += versions * (isPerClient(catalog, message, scope) ? (users.get(message.name) ?? 0) : 1);
+    }
+  }
+  return count;
 }
 
 function checkAbbreviations(catalog: Catalog, report: Report): void {

@@ -1,8 +1,9 @@
+import { formatCount } from '../../core/units.ts';
 import { SYSTEM_DOMAIN } from '../built-in.ts';
 import type { ClientEntry, Limit, Message, Traffic } from '../model.ts';
 import { COMMON } from '../names.ts';
 import type { Path } from '../problems.ts';
-import type { ClientFile, UsageFile } from './file-shape.ts';
+import type { CatalogFile, ClientFile, UsageFile } from './file-shape.ts';
 import { checkKeyName, checkPrincipal, type Declarations, findMessage } from './references.ts';
 
 interface Use {
@@ -12,7 +13,26 @@ interface Use {
   readonly path: Path;
 }
 
-export function buildClient(name: string, typed: ClientFile, declared: Declarations): ClientEntry {
+/** Pairs of a client and a message that it uses. Aliases let a short file state millions. */
+const MAX_USES = 250_000;
+
+export function buildClients(typed: CatalogFile['clients'], declared: Declarations): Map<string, ClientEntry> {
+  const clients = new Map<string, ClientEntry>();
+  let uses = 0;
+  for (const [name, entry] of typed ?? []) {
+    const client = buildClient(name, entry, declared);
+    uses += client.uses.size;
+    if (uses > MAX_USES) {
+      const problem = `Together the clients use more than ${formatCount(MAX_USES)} messages. Split the system.`;
+      declared.report.error(['clients', name], 'too-large', problem);
+      return new Map();
+    }
+    clients.set(name, client);
+  }
+  return clients;
+}
+
+function buildClient(name: string, typed: ClientFile, declared: Declarations): ClientEntry {
   const { report, domains } = declared;
   checkKeyName(['clients', name], report, { name: COMMON, because: 'stands for all clients in a topic name' });
   const uses = new Set<string>();
@@ -82,11 +102,11 @@ function usesOf({ uses }: ClientFile, path: Path): Use[] {
   });
 }
 
-function messagesOf(target: string, path: Path, declared: Declarations): Message[] {
+function messagesOf(target: string, path: Path, declared: Declarations): readonly Message[] {
   const { report, domains, messages, broken } = declared;
   const isPublic = (message: Message) => message.scopes.includes('public');
   if (domains.has(target)) {
-    const offered = [...messages.values()].filter((message) => message.domain === target && isPublic(message));
+    const offered = declared.offered.get(target) ?? [];
     if (offered.length === 0 && ![...broken].some((name) => name.startsWith(`${target}.`))) {
       report.error(
         path,

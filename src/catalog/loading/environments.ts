@@ -20,7 +20,7 @@ export function buildEnvironments(file: CatalogFile, report: Report): Map<string
         `${replicas} replicas need ${replicas} brokers, and ${name} has ${brokers}. Lower "replicas".`,
       );
     }
-    if (typed.brokers === undefined && typed.replicas === undefined && name !== 'dev') {
+    if (!report.has([...path, 'brokers']) && !report.has([...path, 'replicas']) && name !== 'dev') {
       report.warning(
         path,
         'brokers-missing',

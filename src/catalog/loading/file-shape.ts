@@ -32,7 +32,10 @@ import {
 const count = integer({ min: 1, max: 10_000 });
 const hasVariable = (value: string) => value.replace(VARIABLE, '') !== value;
 
-const principalName = textLike(/^[A-Za-z]+:\S(.*\S)?$/, 'A principal is a type and a name, such as User:billing.');
+const principalName = textLike(
+  /^[A-Za-z]+:(?!\*$)\S(.*\S)?$/,
+  'A principal is a type and one name, such as User:billing. To Kafka, * is everybody.',
+);
 const principal = either(principalName, mapOf(principalName, SEGMENT));
 
 const bootstrap = setting((value) => {
@@ -187,7 +190,10 @@ const consumption = either(
     {
       name: about('The logical name, domain.entity.action.', text),
       purpose: about('Names the consumer group. Default: the domain.', segment),
-      group: about('The whole name of an existing group to adopt.', textLike(/^\S(.*\S)?$/, "Write the group's name.")),
+      group: about(
+        'The whole name of an existing group to adopt.',
+        textLike(/^(?!\*$)\S(.*\S)?$/, "Write one group's name."),
+      ),
       from: about('Where a new group starts. Default: earliest.', oneOf('earliest', 'latest')),
       retry,
     },
@@ -264,5 +270,15 @@ export type UsageFile = ValueOf<typeof usage>;
 
 /** What assets/millrace.schema.json holds. */
 export function catalogJsonSchema(): JsonSchema {
-  return { $schema: 'http://json-schema.org/draft-07/schema#', title: 'millrace catalog', ...catalogShape.json };
+  const repeated = Object.entries({ traffic, retry, consumption, production, usage, principalName, bootstrap });
+  const names = new Map<unknown, string>(repeated.map(([name, { json }]) => [json, name]));
+  const schema = {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title: 'millrace catalog',
+    ...catalogShape.json,
+    definitions: Object.fromEntries(repeated.map(([name, { json }]) => [name, { ...json }])),
+  };
+  return JSON.parse(
+    JSON.stringify(schema, (_, value) => (names.has(value) ? { $ref: `#/definitions/${names.get(value)}` } : value)),
+  );
 }

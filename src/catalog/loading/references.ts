@@ -10,8 +10,13 @@ export interface Declarations {
   readonly environments: ReadonlyMap<string, unknown>;
   readonly domains: ReadonlyMap<string, Domain>;
   readonly messages: ReadonlyMap<string, Message>;
+  /** The public messages of each domain. */
+  readonly offered: ReadonlyMap<string, readonly Message[]>;
   readonly broken: ReadonlySet<string>;
 }
+
+/** Finding a near name compares with every other, which is too slow to do for thousands of mistakes. */
+const MAX_SUGGESTIONS = 200;
 
 /** The message of this name, or undefined with an error. `likely` are the names that would make sense here. */
 export function findMessage(
@@ -22,7 +27,7 @@ export function findMessage(
 ): Message | undefined {
   const message = messages.get(name);
   if (message || broken.has(name)) return message;
-  const candidates = likely();
+  const candidates = report.problems.length < MAX_SUGGESTIONS ? likely() : [];
   const longer = candidates.find((known) => known.endsWith(`.${name}`) || known.startsWith(`${name}.`));
   const fix =
     didYouMean(name, candidates) ??

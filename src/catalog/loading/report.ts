@@ -1,5 +1,5 @@
 import type { Path, Place, Problem } from '../problems.ts';
-import { type Node, placeIn } from './tree.ts';
+import { isEmpty, type Node, placeIn } from './tree.ts';
 
 /** Collects what is wrong with one document, so that everything is said in one pass. */
 export class Report {
@@ -9,6 +9,14 @@ export class Report {
   constructor(root: Node, problems: Problem[]) {
     this.#root = root;
     this.problems = problems;
+  }
+
+  /** Whether the document says anything here, valid or not. */
+  has(path: readonly string[]): boolean {
+    const step = (node: Node | undefined, key: string) =>
+      node?.kind === 'mapping' ? node.entries.get(key)?.node : undefined;
+    const node = path.reduce(step, this.#root);
+    return node !== undefined && !isEmpty(node);
   }
 
   error(path: Path, code: string, message: string, place?: Place): void {

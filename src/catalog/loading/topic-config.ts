@@ -3,6 +3,7 @@ import { closest } from '../../core/spelling.ts';
 import { parseDuration, parseSize } from '../../core/units.ts';
 import type { Path } from '../problems.ts';
 import { quoted, type Report } from './report.ts';
+import { refuse } from './value-shapes.ts';
 
 /** The topic settings of Apache Kafka 3.6 to 4. */
 const KAFKA_KEYS = `
@@ -69,8 +70,16 @@ function fixFor(key: string): string | undefined {
 }
 
 function inKafkaUnits(key: string, value: string): string {
+  // Sizing works with these two. The values of the others are the broker's to judge.
+  if (key === 'min.insync.replicas' && !/^[1-9]\d*$/.test(value))
+    refuse(`${quoted(value)} is not allowed.`, 'Write a whole number, 1 or more.');
+  if (key === 'cleanup.policy') {
+    const policies = value.toLowerCase().split(/\s*,\s*/);
+    if (policies.every((policy) => policy === 'delete' || policy === 'compact')) return policies.join(',');
+    refuse(`${quoted(value)} is not allowed.`, 'Write delete, compact or [compact, delete].');
+  }
   if (/^-?\d+$/.test(value)) return value;
-  if (/^(true|false)$/i.test(value)) return value.toLowerCase();
   if (key.endsWith('.ms')) return String(parseDuration(value));
-  return key.endsWith('.bytes') ? String(parseSize(value)) : value;
+  if (key.endsWith('.bytes')) return String(parseSize(value));
+  return /^(true|false)$/i.test(value) ? value.toLowerCase() : value;
 }

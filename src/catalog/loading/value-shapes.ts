@@ -82,7 +82,7 @@ function numeric(type: 'integer' | 'number', { min, max = Number.MAX_SAFE_INTEGE
   const bounded = max < Number.MAX_SAFE_INTEGER;
   const lower = above ? `above ${min}` : `${bounded ? 'from' : 'of at least'} ${min}`;
   const expected = `a ${type === 'integer' ? 'whole ' : ''}number ${lower}${bounded ? ` to ${formatCount(max)}` : ''}`;
-  const json = { type, [above ? 'exclusiveMinimum' : 'minimum']: min, ...(bounded && { maximum: max }) };
+  const json = { type, [above ? 'exclusiveMinimum' : 'minimum']: min, maximum: max };
   return scalar(expected, json, (node) => {
     const digits = node.text.trim().replaceAll('_', '');
     const value = /^\+?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(digits) ? Number(digits) : Number.NaN;

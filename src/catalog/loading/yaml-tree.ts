@@ -59,6 +59,8 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
   }
 
   const anchors = new Map<string, Measured>();
+  // A running total, since merge keys copy what they name long before the mapping around them is measured.
+  let total = 0;
   const convert = (yaml: ParsedNode | null, near: number, depth: number): Measured => {
     const offset = yaml?.range?.[0] ?? near;
     const place = placeAt(offset);
@@ -66,13 +68,11 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
     if (!usable || !yaml) return measured;
     if (isAlias(yaml)) {
       const target = anchors.get(yaml.source);
-      const what = mayHoldSecret(lineAt(offset)) ? 'This alias' : `The alias ${quoted(`*${yaml.source}`)}`;
-      if (!target)
-        refuse(
-          offset,
-          'yaml-syntax',
-          `${what} follows no finished anchor. Define it above, or quote the value if it is text.`,
-        );
+      if (!target) {
+        const what = mayHoldSecret(lineAt(offset)) ? 'This alias' : `The alias ${quoted(`*${yaml.source}`)}`;
+        const fix = 'Define it above, or quote the value if it is text.';
+        refuse(offset, 'yaml-syntax', `${what} follows no finished anchor. ${fix}`);
+      }
       measured = target ?? measured;
     } else if (isScalar(yaml)) {
       measured = { ...measured, node: { kind: 'scalar', place, value: yaml.value, text: yaml.source } };
@@ -89,13 +89,14 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
       const values = children.reduce((sum, item) => sum + item.values, 1);
       measured = { node, values, height: children.reduce((most, item) => Math.max(most, item.height), 0) + 1 };
     }
+    total += isAlias(yaml) ? measured.values : 1;
     if (depth + measured.height - 1 > MAX_DEPTH) {
       refuse(offset, 'too-deep', `This is nested more than ${MAX_DEPTH} deep. Flatten it; a schema can use $ref.`);
-    } else if (measured.values > MAX_VALUES) {
+    } else if (total > MAX_VALUES) {
       refuse(
         offset,
         'too-large',
-        `With its aliases expanded this has more than ${formatCount(MAX_VALUES)} values. Share large schemas through files.`,
+        `With its aliases expanded the file has more than ${formatCount(MAX_VALUES)} values. Share large schemas through files.`,
       );
     }
     if (yaml.anchor) anchors.set(yaml.anchor, measured);
@@ -119,11 +120,7 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
         }
       } else if (own.has(key.text)) {
         const first = entries.get(key.text)?.key.line;
-        complain(
-          offset,
-          'duplicate-key',
-          `${quoted(key.text)} is already on line ${first}. Merge the two, or remove one.`,
-        );
+        complain(offset, 'duplicate-key', `This key is already on line ${first}. Merge the two, or remove one.`);
       } else {
         own.add(key.text);
         entries.set(key.text, { key: placeAt(offset), node });

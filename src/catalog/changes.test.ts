@@ -1,0 +1,46 @@
+import { expect, test } from 'vitest';
+import { geoWith, MAP, QUERY, TWO_VERSIONS } from './catalog.fixture.ts';
+import { checkChanges } from './changes.ts';
+import { defineCatalog } from './load.ts';
+import { sortProblems } from './problems.ts';
+
+const changes = (after, before = {}) =>
+  sortProblems(checkChanges(defineCatalog(geoWith(after)), defineCatalog(geoWith(before))));
+const subscribes = (entry) => ({ 'services/geocoder/subscribes': [{ name: 'atlas.map.published', ...entry }] });
+
+test.each([
+  ['nothing', {}],
+  ['a new client', { 'clients/app/uses': ['geocoding'] }],
+  ['a new version', { [`${QUERY}/request`]: TWO_VERSIONS }],
+  ['a derived partition count, which no live topic follows', { [`${QUERY}/traffic/consumers`]: 9 }],
+])('changing %s is harmless', (_, edits) => {
+  expect(changes(edits)).toEqual([]);
+});
+
+test.each([
+  ['warning', 'topic-dropped', { 'domains/suggest/constrained': true }, 'common.suggest.query.process'],
+  ['warning', 'topic-dropped', { 'clients/crm-eu': undefined }, 'crm-eu.geocoding'],
+  ['warning', 'key-changed', { [`${MAP}/key`]: 'id' }, 'was keyed by its message id'],
+  ['warning', 'group-changed', subscribes({ purpose: 'maps' }), 'handle every retained record again'],
+  ['warning', 'group-changed', subscribes({ purpose: 'maps', from: 'latest' }), 'skip what is unread'],
+])('%s %s for %j', (severity, code, edits, text) => {
+  expect(changes(edits)).toMatchObject([{ severity, code, message: expect.stringContaining(text) }]);
+});
+
+test('a change to one environment is found, wherever it stands in the file', () => {
+  const codes = (edits) => new Set(changes(edits).map(({ code }) => code));
+  expect(codes({ 'environments/dev/groupPrefix': '' })).toEqual(new Set(['group-changed']));
+  expect(codes({ 'system/name': 'maps' })).toEqual(new Set(['topic-dropped']));
+});
+
+test('partitions are compared in each environment, and going below a stated count is an error', () => {
+  const verdicts = (before) =>
+    changes({ [`${QUERY}/partitions`]: 2 }, before).map(
+      ({ severity, code, message }) => `${message.split(',')[0]}: ${severity} ${code}`,
+    );
+  expect(verdicts({})).toEqual(['In dev: warning partitions-grow', 'In prod: warning partitions-shrink']);
+  expect(verdicts({ [`${QUERY}/partitions`]: 6 })).toEqual([
+    'In dev: error partitions-shrink',
+    'In prod: error partitions-shrink',
+  ]);
+});

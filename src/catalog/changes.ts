@@ -1,0 +1,102 @@
+import { groupBy } from '../core/group-by.ts';
+import { listOf } from '../core/spelling.ts';
+import { pathOf } from './declaration.ts';
+import type { Catalog } from './model.ts';
+import type { Path, Problem } from './problems.ts';
+import { Topology } from './topology.ts';
+
+type Note = (severity: Problem['severity'], path: Path, code: string, message: string) => void;
+
+/** What an edit does to a running system, apart from its schemas: the harm that is hard to see in a diff. */
+export function checkChanges(catalog: Catalog, previous: Catalog): Problem[] {
+  const problems: Problem[] = [];
+  const note: Note = (severity, path, code, message) => {
+    problems.push({ severity, code, message, ...catalog.placeOf(path) });
+  };
+  for (const message of catalog.messages.values()) {
+    const before = previous.messages.get(message.name);
+    if (!before || before.key === message.key) continue;
+    const [was, is] = [before.key, message.key].map((key) => (key === undefined ? 'its message id' : `"${key}"`));
+    const risk = 'Records with the old and the new key are not in order with each other: drain its topics first.';
+    note(
+      'warning',
+      [...pathOf(catalog, message), 'key'],
+      'key-changed',
+      `${message.name} was keyed by ${was}, and is by ${is}. ${risk}`,
+    );
+  }
+  const pairs = [...catalog.environments.keys()]
+    .filter((env) => previous.environments.has(env))
+    .map((env) => [new Topology(catalog, env), new Topology(previous, env)] as const);
+  for (const [index, [now, before]] of pairs.entries()) {
+    // Every environment has the same names after its prefix, so one speaks for all.
+    const isLast = index === pairs.length - 1;
+    if (isLast) checkDropped(now, before, note);
+    if (isLast || now.environment.groupPrefix !== before.environment.groupPrefix) checkGroups(now, before, note);
+    checkPartitions(now, before, note);
+  }
+  return problems;
+}
+
+function checkDropped(now: Topology, before: Topology, note: Note): void {
+  const { catalog } = now;
+  const placeOf = (name = ''): Path => {
+    const message = catalog.messages.get(name);
+    return message ? pathOf(catalog, message) : ['domains', name.split('.', 1)[0] ?? ''];
+  };
+  const dropped = before.topics.filter(({ name, adopted }) => !adopted && !now.topic(name));
+  const byDeclaration = groupBy(dropped, ({ messages: [name] }) => placeOf(name).join('\n'));
+  for (const [path, topics] of byDeclaration) {
+    const names = listOf(
+      topics.map(({ name }) => name),
+      'and',
+      3,
+    );
+    const fix = 'What is unread there stays unread: drain it or `millrace bridge` it, then `millrace retire` it.';
+    note('warning', path.split('\n'), 'topic-dropped', `The catalog no longer has ${names}. ${fix}`);
+  }
+}
+
+function checkPartitions(now: Topology, before: Topology, note: Note): void {
+  for (const message of now.catalog.messages.values()) {
+    const { name, partitions } = message;
+    if (partitions === undefined || message.topic !== undefined) continue;
+    const path = [...pathOf(now.catalog, message), 'partitions'];
+    for (const old of now.topicsOf(name).flatMap((topic) => before.topic(topic.name) ?? [])) {
+      const change = `In ${now.environment.name}, ${name} goes from ${old.partitions} to ${partitions} partitions`;
+      if (partitions > old.partitions) {
+        note('warning', path, 'partitions-grow', `${change}, which moves keys. Where order matters, drain it first.`);
+      } else if (partitions < old.partitions) {
+        // A derived count may have risen since the topic was created, so only the cluster knows.
+        const severity = old.explicitPartitions ? 'error' : 'warning';
+        note(severity, path, 'partitions-shrink', `${change}, and Kafka cannot shrink a topic. Keep the live count.`);
+      }
+    }
+  }
+}
+
+function checkGroups(now: Topology, before: Topology, note: Note): void {
+  for (const service of now.catalog.services.keys()) {
+    if (!before.catalog.services.has(service)) continue;
+    const readers = new Map(
+      before
+        .subscriptions(service)
+        .flatMap(({ group, inputs }) =>
+          inputs.map(({ topic, message }) => [`${topic} ${message.name}`, group] as const),
+        ),
+    );
+    for (const { group, inputs } of now.subscriptions(service)) {
+      for (const { topic, message, consumption } of inputs) {
+        const old = readers.get(`${topic} ${message.name}`);
+        if (old === undefined || old === group) continue;
+        const effect = consumption.from === 'earliest' ? 'handle every retained record again' : 'skip what is unread';
+        note(
+          'warning',
+          ['services', service],
+          'group-changed',
+          `${service} read ${message.name} as ${old}. As ${group} it would ${effect}. To keep its place, adopt the old group with "group".`,
+        );
+      }
+    }
+  }
+}

@@ -1,0 +1,7 @@
+import { connect } from 'millrace';
+import { catalog } from '../millrace.gen.js';
+import { orders } from './orders.js';
+
+// MILLRACE_ENV chooses the environment; the default is dev. Ctrl-C finishes running work, then stops.
+await orders(await connect(catalog)).start();
+console.log('The service "orders" is running.');

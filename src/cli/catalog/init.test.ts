@@ -1,0 +1,60 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { spawnProgram, spawnSource } from '../../../test/support/processes.ts';
+import { parseCatalog } from '../../catalog/load.ts';
+import { typedCatalog } from '../../generate/typescript.ts';
+import { project } from './project.fixture.ts';
+import { ROOT, starter } from './starter.fixture.ts';
+
+const read = (dir, name) => readFileSync(join(dir, name), 'utf8');
+
+test('the starter has no problem, its types are current, and its tests pass', async () => {
+  const { dir, run, json } = await starter('books');
+  expect(await run('check . --strict')).toMatchObject({ stdout: '', code: 0 });
+  expect((await json('topics'))[0].name).toMatch(/^dev\.0042\.books\./);
+  expect(read(dir, 'millrace.gen.ts')).toBe(typedCatalog(parseCatalog(read(dir, 'millrace.yaml'), 'millrace.yaml')));
+  const { stdout, code } = await spawnSource('src/orders.test.ts', [], { cwd: dir }).finished;
+  expect([stdout, code]).toEqual([expect.stringMatching(/pass 3\n.*fail 0/), 0]);
+});
+
+test('the starter compiles, and a wrong payload in it does not', async () => {
+  const { dir, write } = await starter('books');
+  write('src/wrong.ts', read(dir, 'src/client.ts').replace('quantity: 2', "quantity: 'two'"));
+  const tsc = [
+    join(ROOT, 'node_modules/.bin/tsc'),
+    '--customConditions',
+    'millrace-source',
+    '--allowImportingTsExtensions',
+    '--pretty',
+    'false',
+  ];
+  const { stdout } = await spawnProgram(process.execPath, tsc, { cwd: dir }).finished;
+  // This checkout's source stands in for the built package, and has a type check of its own.
+  expect(stdout.match(/^(src\/|millrace\.|tsconfig|error)[^(]*/gm)).toEqual(['src/wrong.ts']);
+});
+
+test('a package.json from npm is added to, and keeps what it says', async () => {
+  const { dir, run, write } = project();
+  const scripts = { test: 'echo "Error: no test specified" && exit 1', check: 'make' };
+  write('package.json', JSON.stringify({ name: 'mine', scripts, dependencies: { millrace: '^0.1.0' } }));
+  await run('init');
+  expect(JSON.parse(read(dir, 'package.json'))).toMatchObject({
+    ...{ name: 'mine', type: 'module', dependencies: { millrace: '^0.1.0' } },
+    scripts: { test: 'tsx --test src/orders.test.ts', check: 'make' },
+    devDependencies: { tsx: expect.stringMatching(/^\^\d/) },
+  });
+});
+
+test.each([
+  ['init', { 'millrace.yaml': 'mine' }, 'millrace.yaml would be overwritten'],
+  ['init', { 'index.js': '', 'package.json': '{}' }, 'CommonJS'],
+  ['init', { 'package.json': '{' }, 'not valid JSON'],
+  ['init notes.txt', { 'notes.txt': '' }, 'Cannot write the project'],
+  ['init --name My_Shop', {}, 'Write "my-shop"'],
+])('%s writes nothing among %j', async (line, files, cause) => {
+  const { dir, run, write } = project();
+  for (const [name, text] of Object.entries(files)) write(name, text);
+  await expect(run(line)).rejects.toThrow(cause);
+  expect(Object.fromEntries(readdirSync(dir).map((name) => [name, read(dir, name)]))).toEqual(files);
+});

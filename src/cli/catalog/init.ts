@@ -1,0 +1,118 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parseCatalog } from '../../catalog/load.ts';
+import { quoted } from '../../catalog/loading/report.ts';
+import { segmentFault } from '../../catalog/names.ts';
+import { printable } from '../../catalog/problems.ts';
+import { MillraceError, messageOf } from '../../core/errors.ts';
+import { listOf } from '../../core/spelling.ts';
+import { typedCatalog } from '../../generate/typescript.ts';
+import { print, say } from '../output.ts';
+
+interface InitFlags {
+  readonly name: string;
+  readonly code: string;
+}
+
+type Manifest = { readonly type?: string } & Record<
+  'scripts' | 'dependencies' | 'devDependencies',
+  Entries | undefined
+>;
+type Entries = Readonly<Record<string, string>>;
+
+const PACKAGE = fileURLToPath(new URL('../../..', import.meta.url));
+const SOURCES = ['src/orders.ts', 'src/orders.test.ts', 'src/service.ts', 'src/client.ts'];
+const SCRIPTS = {
+  kafka: 'millrace dev',
+  service: 'tsx src/service.ts',
+  client: 'tsx src/client.ts',
+  test: 'tsx --test src/orders.test.ts',
+  generate: 'millrace generate',
+  check: 'millrace check src && millrace generate --check && tsc',
+};
+const NEXT_STEPS = `  npm install
+  npm test          the service on an in-memory broker
+  npm run kafka     a local Kafka with the catalog's topics; then, each in a terminal of its own:
+  npm run service
+  npm run client`;
+
+/** Writes all of the project or, if something is in the way, none of it. */
+export function initCommand(dir: string, flags: InitFlags): void {
+  try {
+    const files = filesFor(dir, flags);
+    for (const [name, text] of files) {
+      mkdirSync(dirname(join(dir, name)), { recursive: true });
+      writeFileSync(join(dir, name), text);
+      print(printable(join(dir, name)));
+    }
+  } catch (cause) {
+    if (!(cause as NodeJS.ErrnoException).syscall) throw cause;
+    throw new MillraceError('init-failed', `Cannot write the project: ${messageOf(cause)}.`, {
+      next: 'Name a folder that you can write to.',
+      cause,
+    });
+  }
+  say(`\nNext${dir === '.' ? '' : `, in ${printable(dir)}`}:\n${NEXT_STEPS}`);
+}
+
+function filesFor(dir: string, { name, code }: InitFlags): Map<string, string> {
+  for (const [flag, value] of Object.entries({ name, code })) {
+    const fault = segmentFault(value);
+    if (fault) throw new MillraceError('invalid-name', `--${flag} ${quoted(value)} is not valid.`, { next: fault });
+  }
+  const template = (file: string) => readFileSync(join(PACKAGE, 'assets', 'init', file), 'utf8');
+  const catalog = template('millrace.yaml').replace(/^system: .*/m, `system: { code: "${code}", name: "${name}" }`);
+  const files = new Map([
+    ['millrace.yaml', catalog],
+    ['millrace.gen.ts', typedCatalog(parseCatalog(catalog, 'millrace.yaml'))],
+    ...SOURCES.map((file) => [file, template(file)] as const),
+  ]);
+  const taken = [...files.keys()].filter((file) => existsSync(join(dir, file)));
+  if (taken.length > 0) throw inTheWay(`${listOf(taken)} would be overwritten.`);
+
+  const defaults = { 'tsconfig.json': template('tsconfig.json'), '.gitignore': 'node_modules/\n' };
+  for (const [file, text] of Object.entries(defaults)) if (!existsSync(join(dir, file))) files.set(file, text);
+  return files.set('package.json', `${JSON.stringify(manifestFor(dir, name), null, 2)}\n`);
+}
+
+/** Adds to the package.json that `npm init` or `npm install millrace` has left, and keeps what it says. */
+function manifestFor(dir: string, name: string): object {
+  const path = join(dir, 'package.json');
+  const existing = existsSync(path) ? readManifest(path) : undefined;
+  const hasCode = () => readdirSync(dir).some((entry) => /^(src|lib|tsconfig\.json)$|\.[jt]sx?$/.test(entry));
+  if (existing && existing.type !== 'module' && hasCode()) {
+    throw inTheWay(`${path} is that of a CommonJS project, and the starter is made of ES modules.`);
+  }
+  const {
+    tsx,
+    typescript,
+    '@types/node': nodeTypes,
+  } = readManifest(join(PACKAGE, 'package.json')).devDependencies ?? {};
+  const installed = { ...existing?.dependencies, ...existing?.devDependencies };
+  const lacking = (wanted: object) => Object.fromEntries(Object.entries(wanted).filter(([key]) => !installed[key]));
+  const scripts = Object.entries(existing?.scripts ?? {}).filter(([, script]) => !script.includes('no test specified'));
+  return {
+    ...(existing ?? { name, private: true }),
+    type: 'module',
+    scripts: { ...SCRIPTS, ...Object.fromEntries(scripts) },
+    // The copy that is running, wherever it was installed from.
+    dependencies: { ...existing?.dependencies, ...lacking({ millrace: `file:${PACKAGE}` }) },
+    devDependencies: { ...existing?.devDependencies, ...lacking({ '@types/node': nodeTypes, tsx, typescript }) },
+  };
+}
+
+function readManifest(path: string): Manifest {
+  const text = new TextDecoder().decode(readFileSync(path));
+  try {
+    return { ...JSON.parse(text) };
+  } catch {
+    throw inTheWay(`${path} is not valid JSON.`);
+  }
+}
+
+function inTheWay(problem: string): MillraceError {
+  return new MillraceError('init-conflict', problem, {
+    next: 'Nothing was written. Name a new folder: millrace init my-system',
+  });
+}

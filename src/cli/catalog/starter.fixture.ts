@@ -1,0 +1,16 @@
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { project } from './project.fixture.ts';
+
+export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
+
+/** What `millrace init` writes, with this checkout linked in where `npm install` would put it. */
+export async function starter(name) {
+  const made = project();
+  await made.run(`init --name ${name} --code 0042`);
+  mkdirSync(join(made.dir, 'node_modules'));
+  symlinkSync(ROOT, join(made.dir, 'node_modules/millrace'));
+  symlinkSync(join(ROOT, 'node_modules/@types'), join(made.dir, 'node_modules/@types'));
+  return made;
+}

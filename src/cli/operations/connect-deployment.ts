@@ -1,4 +1,5 @@
-import { resolveClusterId, resolveRegistry } from '../../catalog/connection.ts';
+import { resolveClusterId, resolveConnection, resolveRegistry } from '../../catalog/connection.ts';
+import type { Catalog } from '../../catalog/model.ts';
 import type { Topology } from '../../catalog/topology.ts';
 import { systemClock } from '../../core/clock.ts';
 import { silentLogger } from '../../core/logger.ts';
@@ -10,7 +11,7 @@ import { requireCluster } from '../../plan/make-plan.ts';
 import { Payloads } from '../../service/payloads.ts';
 import { randomInstance } from '../../service/platform.ts';
 import { readPayload, unknownVersion, writtenVersion } from '../../service/reading.ts';
-import { targetOf } from '../cluster/target.ts';
+import { targetOf, withAdmin } from '../cluster/target.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 
 type Target = Awaited<ReturnType<typeof targetOf>>;
@@ -49,6 +50,14 @@ export async function withDeployment<T>(flags: ClusterFlags, work: (deployment: 
   } finally {
     await deployment.close();
   }
+}
+
+/** The same guard, for a command that connects as a client or service. */
+export async function requireRightCluster(catalog: Catalog, { env, bootstrap }: ClusterFlags): Promise<void> {
+  const clusterId = resolveClusterId(catalog, env);
+  if (clusterId === undefined) return;
+  const cluster = await withAdmin(resolveConnection(catalog, env, { bootstrap }), (admin) => admin.describeCluster());
+  requireCluster({ env, clusterId }, cluster.id);
 }
 
 /** The registry's settings are read at the first framed payload, so that `lag` and `pause` need none of them. */

@@ -1,0 +1,133 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { withCluster, withEnvironment, withJson } from '../shared-options.ts';
+
+export function register(program: Command, exporter: Command): void {
+  const operation = (parent: Command, name: string): Command => withJson(withCluster(parent.command(name)));
+
+  operation(program, 'send')
+    .description('send a command as a client, or a command or event as a service; needs that principal')
+    .argument('<name>', 'a logical name')
+    .requiredOption('--data <json>', 'the payload, or @FILE')
+    .option('--client <name>', 'who sends it; with --service, whom an event is for')
+    .option('--service <name>', 'the service that sends or publishes it')
+    .option('--wait', "wait for a command's outcome, and print its result")
+    .option('--timeout <duration>', 'how long to wait', '30s')
+    .option('--message-id <id>', 'makes it safe to repeat')
+    .option('--correlation-id <id>', 'joins a chain')
+    .action(async (name, flags) => (await import('./send.ts')).sendCommand(name, flags));
+
+  withCluster(program.command('tail'))
+    .description('print a message as it is committed, until interrupted')
+    .argument('<name>', 'a logical name')
+    .option('--client <name>', "only this client's")
+    .option('--since <time>', 'begin earlier: a duration such as 15m, an ISO 8601 time, or "all"')
+    .option('--no-follow', 'stop at the present end; without --since, print all that is kept')
+    .option('-n, --count <n>', 'stop after so many', wholeNumber)
+    .option('--headers', 'print the headers too')
+    .option('--json', 'print one JSON object a line')
+    .action(async (name, flags) => (await import('./tail.ts')).tailCommand(name, flags));
+
+  operation(program, 'lag')
+    .description('who is behind, for how long, and why')
+    .option('--client <name>', "only this client's topics and groups")
+    .option('--service <name>', "only this service's groups")
+    .option('--all', 'also list what has caught up, as --json always does')
+    .action(async (flags) => (await import('./lag.ts')).lagCommand(flags));
+
+  operation(program, 'trace')
+    .description("one chain's timeline, across topics; exit 1 if nothing is found")
+    .argument('<id>', 'a message, correlation or trace id')
+    .option('--since <time>', 'how far back to search: a duration, an ISO 8601 time, or "all"', '24h')
+    .action(async (id, flags) => (await import('./trace.ts')).traceCommand(id, flags));
+
+  const dlq = program.command('dlq').description('list, show, redrive and discard dead letters');
+  withFilters(operation(dlq, 'list'))
+    .description('the unresolved dead letters, newest first')
+    .option('--causes', 'group them by message and error')
+    .option('--all', 'print every one, not the newest 50; --json always does')
+    .action(async (flags) => (await import('./dlq.ts')).listCommand(flags));
+  operation(dlq, 'show')
+    .description('one dead letter: error, headers and payload')
+    .argument('<id>', 'from dlq list')
+    .addOption(new Option('--raw', "write only the record's value, byte for byte, to a file or pipe").conflicts('json'))
+    .action(async (id, flags) => (await import('./dlq.ts')).showCommand(id, flags));
+  withSelection(operation(dlq, 'redrive'))
+    .description('give dead letters to the group that failed, once, with all their attempts')
+    .option('--rate <n>', 'letters a second', positiveNumber)
+    .action(async (ids, flags) => (await import('./dlq.ts')).resolveCommand('redriven', ids, flags));
+  withSelection(operation(dlq, 'discard'))
+    .description('mark dead letters as dealt with')
+    .action(async (ids, flags) => (await import('./dlq.ts')).resolveCommand('discarded', ids, flags));
+
+  const control = (name: string): Command =>
+    withAuthor(operation(program, name)).option('--domain <name>', "default: all the client's constrained domains");
+  control('pause')
+    .description("stop handling a client's commands; they wait in its topics")
+    .requiredOption('--client <name>', 'a client of the catalog')
+    .action(async (flags) => (await import('./controls.ts')).changeCommand(flags, { paused: true }));
+  control('resume')
+    .description('take a pause back')
+    .requiredOption('--client <name>', 'a client of the catalog')
+    .action(async (flags) => (await import('./controls.ts')).changeCommand(flags, { paused: false }));
+  control('limit')
+    .description("change a client's limits; without --rps or --daily, show the limits and their use")
+    .option('--client <name>', 'a client of the catalog')
+    .option('--rps <n>', 'attempts a second, or "catalog"', (text) =>
+      text === 'catalog' ? text : positiveNumber(text),
+    )
+    .option('--daily <n>', 'attempts a day, or "catalog"', (text) => (text === 'catalog' ? text : wholeNumber(text)))
+    .action(async (flags) => (await import('./controls.ts')).limitCommand(flags));
+
+  operation(program, 'doctor')
+    .description('find what would break the guarantees on this cluster; exit 1 on an error')
+    .action(async (flags) => (await import('./doctor.ts')).doctorCommand(flags));
+
+  withCluster(program.command('monitor'))
+    .description('serve lag and unresolved dead letters as Prometheus metrics, until interrupted')
+    .option('--port <n>', 'where /metrics is served', wholeNumber, 9465)
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--interval <duration>', 'how often the cluster is read', '15s')
+    .action(async (flags) => (await import('./monitor.ts')).monitorCommand(flags));
+
+  withEnvironment(exporter.command('grafana'))
+    .description('a dashboard for the metrics of millrace/telemetry and millrace monitor')
+    .action(async (flags) => (await import('./export.ts')).exportGrafana(flags));
+  withEnvironment(exporter.command('prometheus-rules'))
+    .description('alerts on dead letters, growing lag and limits that are nearly spent')
+    .action(async (flags) => (await import('./export.ts')).exportPrometheusRules(flags));
+}
+
+function withFilters(command: Command): Command {
+  return command
+    .option('--name <name>', 'of this logical name')
+    .option('--topic <topic>', 'that came from this topic')
+    .option('--group <group>', 'that this group gave up on')
+    .option('--client <name>', 'of this client')
+    .option('--error <text>', 'with this text in their error')
+    .option('--cause <id>', 'of this cause, from dlq list --causes')
+    .option('--message-id <id>', 'with this message or correlation id')
+    .option('--since <time>', 'that failed since: a duration such as 2h, or an ISO 8601 time')
+    .option('--until <time>', 'that failed before');
+}
+
+function withSelection(command: Command): Command {
+  return withAuthor(withFilters(command))
+    .argument('[id...]', 'from dlq list')
+    .option('--all', 'every unresolved dead letter')
+    .option('--dry-run', 'say what would be done')
+    .option('--reason <text>', 'kept on record');
+}
+
+function withAuthor(command: Command): Command {
+  return command.option('--by <name>', 'who does this, kept on record; default: user@host');
+}
+
+function wholeNumber(text: string): number {
+  if (/^\d{1,15}$/.test(text.trim())) return Number(text);
+  throw new InvalidArgumentError('Write a whole number in digits only, such as 1000.');
+}
+
+function positiveNumber(text: string): number {
+  if (/^\d{0,15}\.?\d{1,15}$/.test(text.trim()) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError('Write a number above 0, such as 10 or 0.5.');
+}

@@ -1,0 +1,153 @@
+import { MillraceError } from '../../core/errors.ts';
+import { formatCount, SECOND } from '../../core/units.ts';
+import { type Cause, type DeadLetterDetail, DeadLetters } from '../../operations/dead-letters/dead-letters.ts';
+import type { DeadLetterFilter } from '../../operations/dead-letters/filter.ts';
+import type { Resolution } from '../../operations/dead-letters/letter.ts';
+import { type ResolveReport, resolveDeadLetters } from '../../operations/dead-letters/resolve.ts';
+import { printable } from '../../plan/printable.ts';
+import { counted } from '../catalog/table.ts';
+import { interruptible } from '../cluster/target.ts';
+import { print, say } from '../output.ts';
+import type { ClusterFlags } from '../shared-options.ts';
+import { withDeployment } from './connect-deployment.ts';
+import { authorOf, momentOf } from './flags.ts';
+import { columns, inertJson, printLines, rawText, toSeconds, withoutPrefix } from './terminal.ts';
+
+type FilterFlags = { readonly [Key in Exclude<keyof DeadLetterFilter, 'ids'>]?: string };
+
+interface DlqFlags extends ClusterFlags, FilterFlags {
+  readonly all?: boolean;
+  readonly causes?: boolean;
+  readonly raw?: boolean;
+  readonly dryRun?: boolean;
+  readonly rate?: number;
+  readonly by?: string;
+  readonly reason?: string;
+}
+
+const SHOWN = 50;
+const REPORT_EVERY = 2 * SECOND;
+
+function filterOf({
+  name,
+  topic,
+  group,
+  client,
+  cause,
+  error,
+  messageId,
+  since,
+  until,
+}: FilterFlags): DeadLetterFilter {
+  const texts = { name, topic, group, client, cause, error, messageId };
+  // An unset shell variable must not widen a selection to everything.
+  if (Object.values(texts).some((text) => text?.trim() === '')) {
+    throw new MillraceError('invalid-option', 'A filter is empty.', { next: 'Give it a value, or leave it out.' });
+  }
+  const moment = (text?: string): number | undefined => (text === undefined ? undefined : momentOf(text));
+  return { ...texts, since: moment(since), until: moment(until) };
+}
+
+function withIndex<T>(flags: ClusterFlags, work: (index: DeadLetters) => T | Promise<T>): Promise<T> {
+  return withDeployment(flags, async (deployment) => {
+    const index = new DeadLetters(deployment);
+    await index.refresh();
+    return work(index);
+  });
+}
+
+export function listCommand(flags: DlqFlags): Promise<void> {
+  const filter = filterOf(flags);
+  return withIndex(flags, (index) => {
+    if (flags.json) return print(inertJson(flags.causes ? index.causes(filter) : index.list(filter)));
+    const letters = index.list(filter);
+    if (letters.length === 0) return print('No unresolved dead letters.');
+    if (flags.causes) return print(renderCauses(index.causes(filter)));
+    const { groupPrefix } = index.deployment.topology.environment;
+    const rows = (flags.all ? letters : letters.slice(0, SHOWN)).map((letter) => [
+      ...[letter.id, toSeconds(letter.failedAt), letter.name ?? letter.topic],
+      ...[withoutPrefix(letter.group ?? '-', groupPrefix), letter.client ?? '-', letter.attempts, letter.error],
+    ]);
+    print(columns([['ID', 'FAILED', 'MESSAGE', 'GROUP', 'CLIENT', 'ATTEMPTS', 'ERROR'], ...rows], [5]));
+    if (rows.length < letters.length)
+      say(`The newest ${SHOWN} of ${formatCount(letters.length)}. Try --causes, or --all.`);
+  });
+}
+
+function renderCauses(causes: readonly Cause[]): string {
+  const rows = causes.map(({ cause, count, lastAt, name, pattern }) => [
+    ...[cause, formatCount(count), toSeconds(lastAt), name ?? '-', pattern],
+  ]);
+  return columns([['CAUSE', 'COUNT', 'LAST', 'MESSAGE', 'ERROR'], ...rows], [1]);
+}
+
+export async function showCommand(id: string, flags: DlqFlags): Promise<void> {
+  if (flags.raw && process.stdout.isTTY) {
+    const next = 'Send them to a file or a pipe.';
+    throw new MillraceError('invalid-option', 'Raw bytes could steer this terminal.', { next });
+  }
+  const letter = await withIndex(flags, (index) => index.show(id));
+  if (flags.raw) process.stdout.write(Buffer.from(letter.raw?.data ?? '', letter.raw?.encoding));
+  else if (flags.json) print(inertJson(letter));
+  else printLines(renderLetter(letter));
+}
+
+export function renderLetter(letter: DeadLetterDetail): string[] {
+  const { origin, resolution, problem, detail } = letter;
+  const reason = resolution?.reason ? `: ${resolution.reason}` : '';
+  const facts = {
+    id: letter.id,
+    state: resolution ? `${resolution.action} by ${resolution.by} at ${resolution.at}${reason}` : 'unresolved',
+    message: `${letter.name ?? '-'} ${letter.messageId}`,
+    origin: origin ? `${origin.topic}-${origin.partition} at offset ${origin.offset}` : letter.topic,
+    ...{ group: letter.group, client: letter.client, key: letter.key },
+    failed: `${letter.failedAt}, after ${counted(letter.attempts, 'attempt')}`,
+    error: letter.message === null ? letter.error : `${letter.message} [${letter.code}]`,
+  };
+  const section = (title: string, lines: readonly string[]): string[] => [
+    '',
+    title,
+    ...lines.map((line) => `  ${line}`),
+  ];
+  const headers = letter.headers.filter(([name]) => !name.startsWith('millrace-'));
+  return [
+    ...Object.entries(facts).map(([name, value]) => `${name.padEnd(8)} ${value ?? '-'}`),
+    ...(detail ? section(detail.startsWith('#') ? 'Schema path' : 'Detail', detail.split('\n')) : []),
+    ...section(
+      'Headers',
+      headers.map(([name, value]) => `${name}: ${value}`),
+    ),
+    ...(problem
+      ? section(`Raw value. ${problem.message}`, [rawText(letter)])
+      : section('Payload', inertJson(letter.payload).split('\n'))),
+  ];
+}
+
+export async function resolveCommand(action: Resolution['action'], ids: string[], flags: DlqFlags): Promise<void> {
+  const filter = { ...filterOf(flags), ids: ids.length > 0 ? ids : undefined };
+  if (!flags.all && Object.values(filter).every((value) => value === undefined)) {
+    throw new MillraceError('invalid-option', 'No dead letters are selected.', {
+      next: 'Give ids, a filter, or --all.',
+    });
+  }
+  let reportedAt = Date.now();
+  const onProgress = (done: number, total: number): void => {
+    if (Date.now() - reportedAt < REPORT_EVERY) return;
+    reportedAt = Date.now();
+    say(`${formatCount(done)} of ${formatCount(total)}`);
+  };
+  const options = { action, filter, by: authorOf(flags), reason: flags.reason, dryRun: flags.dryRun, rate: flags.rate };
+  const report = await withDeployment(flags, (deployment) =>
+    interruptible((signal) => resolveDeadLetters(new DeadLetters(deployment), { ...options, signal, onProgress })),
+  );
+  for (const { id, reason } of report.skipped.slice(0, SHOWN)) say(printable(`Skipped ${id}: ${reason}`));
+  print(flags.json ? inertJson(report) : summaryOf(report));
+  if (report.skipped.length > 0 || report.left > 0) process.exitCode = 1;
+}
+
+function summaryOf({ action, dryRun, resolved, skipped, left }: ResolveReport): string {
+  const parts = [`${counted(resolved.length, 'dead letter')} ${dryRun ? `would be ${action}` : action}`];
+  if (skipped.length > 0) parts.push(`${formatCount(skipped.length)} skipped`);
+  if (left > 0) parts.push(`${formatCount(left)} left`);
+  return `${parts.join(', ')}.`;
+}

@@ -1,0 +1,49 @@
+import { clientNamed, serviceNamed } from '../../catalog/lookup.ts';
+import type { Topology } from '../../catalog/topology.ts';
+import { formatCount } from '../../core/units.ts';
+import { type Lag, readLag } from '../../operations/lag/lag.ts';
+import { counted } from '../catalog/table.ts';
+import { print } from '../output.ts';
+import type { ClusterFlags } from '../shared-options.ts';
+import { withDeployment } from './connect-deployment.ts';
+import { columns, inertJson, roughly, toSeconds, withoutPrefix } from './terminal.ts';
+
+interface LagFlags extends ClusterFlags {
+  readonly client?: string;
+  readonly service?: string;
+  readonly all?: boolean;
+}
+
+export function lagCommand(flags: LagFlags): Promise<void> {
+  const { client, service } = flags;
+  return withDeployment(flags, async (deployment) => {
+    const { topology } = deployment;
+    const uses = client === undefined ? undefined : clientNamed(topology.catalog, client).uses;
+    if (service !== undefined) serviceNamed(topology.catalog, service);
+    // A client also waits behind whatever waits on the shared topics that it sends to.
+    const concernsClient = (lag: Lag): boolean =>
+      lag.kind === 'client'
+        ? lag.consumer === client
+        : (lag.client ?? client) === client &&
+          topology.topic(lag.topic)?.scope === 'public' &&
+          lag.names.some((name) => uses?.has(name));
+    const lags = (await readLag(deployment))
+      .filter((lag) => client === undefined || concernsClient(lag))
+      .filter((lag) => service === undefined || (lag.kind === 'service' && lag.consumer === service));
+    print(flags.json ? inertJson(lags) : renderLag(topology, lags, flags.all ?? false));
+  });
+}
+
+export function renderLag(topology: Topology, lags: readonly Lag[], all: boolean): string {
+  const shown = lags.filter(({ reasons }) => all || reasons.length > 0);
+  if (shown.length === 0)
+    return `Nothing is waiting for ${counted(new Set(lags.map(({ group }) => group)).size, 'group')}.`;
+  const rows = shown.map(({ group, topic, waiting, isExact, age, reasons }) => [
+    withoutPrefix(group, topology.environment.groupPrefix),
+    withoutPrefix(topic, topology.prefix),
+    (isExact ? '' : '~') + formatCount(waiting),
+    age === null ? '' : roughly(age),
+    reasons.map(({ text, until }) => (until ? `${text}, until ${toSeconds(until)}` : text)).join('; '),
+  ]);
+  return columns([['GROUP', 'TOPIC', 'WAITING', 'OLDEST', 'WHY'], ...rows], [2, 3]);
+}

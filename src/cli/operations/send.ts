@@ -1,0 +1,82 @@
+import { loadCatalog } from '../../catalog/load.ts';
+import { readTextFile } from '../../catalog/loading/text-file.ts';
+import { messageNamed, serviceNamed } from '../../catalog/lookup.ts';
+import type { Catalog, Message } from '../../catalog/model.ts';
+import { connect } from '../../connect.ts';
+import { MillraceError, messageOf } from '../../core/errors.ts';
+import { stderrLogger } from '../../core/logger.ts';
+import { parseDuration } from '../../core/units.ts';
+import { Failure } from '../../core/verdicts.ts';
+import { printable } from '../../plan/printable.ts';
+import { firstStamp, receiptOf } from '../../service/composer.ts';
+import { print, say } from '../output.ts';
+import type { ClusterFlags } from '../shared-options.ts';
+import { requireRightCluster } from './connect-deployment.ts';
+import { inertJson, printLines } from './terminal.ts';
+
+interface SendFlags extends ClusterFlags {
+  readonly data: string;
+  readonly client?: string;
+  readonly service?: string;
+  readonly wait?: boolean;
+  readonly timeout: string;
+  readonly messageId?: string;
+  readonly correlationId?: string;
+}
+
+export async function sendCommand(name: string, flags: SendFlags): Promise<void> {
+  const catalog = await loadCatalog(flags.catalog);
+  const message = messageNamed(catalog, name);
+  requireSender(catalog, message, flags);
+  const [body, timeout, ids] = [payloadOf(flags.data), parseDuration(flags.timeout), receiptOf(firstStamp(flags))];
+  await requireRightCluster(catalog, flags);
+  const logger = stderrLogger(process.env.MILLRACE_LOG ?? 'warn');
+  const system = await connect(catalog, { env: flags.env, bootstrap: flags.bootstrap, logger, handleSignals: false });
+  try {
+    const service = flags.service === undefined ? undefined : system.service(flags.service);
+    const sender = service ?? system.client(flags.client as string);
+    if (!flags.wait) {
+      if (message.intent === 'events') await service?.publish(name, body, { ...ids, client: flags.client });
+      else await sender.send(name, body, ids);
+      return flags.json ? print(inertJson(ids)) : printLines([ids.messageId]);
+    }
+    say(printable(`Waiting for the outcome of ${ids.messageId}`));
+    const result = await sender.request(name, body, { ...ids, timeout, onAccepted: () => say('Accepted') });
+    print(inertJson(result));
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    const { code, message, details } = error;
+    if (flags.json) print(inertJson({ code, message, details }));
+    say(printable(`failed: ${message} [${code}]`));
+    process.exitCode = 1;
+  } finally {
+    await system.close();
+  }
+}
+
+function requireSender(catalog: Catalog, { name, intent }: Message, { client, service, wait }: SendFlags): void {
+  const refuse = (problem: string, next: string): never => {
+    throw new MillraceError('invalid-option', problem, { next });
+  };
+  if (intent === 'events' && service === undefined)
+    refuse(`${name} is an event.`, 'Name its publisher with --service.');
+  if (intent === 'events' && wait) refuse(`${name} is an event, which has no outcome.`, 'Leave out --wait.');
+  if (intent === 'commands' && (client === undefined) === (service === undefined)) {
+    refuse('A command has one sender.', 'Name it with either --client or --service.');
+  }
+  if (service !== undefined && !wait && serviceNamed(catalog, service).instances !== undefined) {
+    const problem = `${service} has numbered instances, and writing as one of them would fence the replica that runs.`;
+    refuse(problem, 'Write it from the service itself.');
+  }
+}
+
+export function payloadOf(data: string): unknown {
+  const file = data.startsWith('@') ? data.slice(1) : undefined;
+  try {
+    return JSON.parse(file === undefined ? data : readTextFile(file));
+  } catch (cause) {
+    const problem = `Cannot read ${file ?? '--data'} as JSON: ${messageOf(cause)}.`;
+    const next = `Write --data '{"text": "…"}' with double quotes inside single ones, or --data @FILE.`;
+    throw new MillraceError('invalid-data', printable(problem), { next: file === undefined ? next : undefined, cause });
+  }
+}

@@ -1,0 +1,75 @@
+import { stringify } from 'yaml';
+import type { Topology } from '../catalog/topology.ts';
+
+/** The label matchers that select one system's series in one environment. */
+export function selectorOf({ catalog, environment }: Topology): string {
+  return `system="${catalog.system.name}",env="${environment.name}"`;
+}
+
+/** A rule file for the metrics of `millrace/telemetry` and `millrace monitor`. */
+export function prometheusRules(topology: Topology): string {
+  const { name: env } = topology.environment;
+  const own = (metric: string, more = ''): string => `millrace_${metric}{${selectorOf(topology)}${more}}`;
+  const sum = (labels: string, expr: string): string => `sum by (system, env, ${labels}) (${expr})`;
+  const subject = 'group, message, client_id';
+  const [letters, lag] = [own('dead_letters_total'), own('lag_messages')];
+  const intended = own('lag_reason', ',reason=~"paused|daily-limit"');
+  const alert = (name: string, severity: string, wait: string, expr: string, summary: string, next: string) => ({
+    ...{ alert: `Millrace${name}`, expr, for: wait, labels: { severity } },
+    annotations: { summary, description: `Run: millrace ${next} --env ${env}` },
+  });
+  const rules = [
+    alert(
+      'DeadLetter',
+      'warning',
+      '0s',
+      // `increase` does not see a series that is above 0 at its first scrape.
+      `${sum(subject, `(${letters} unless ${letters} offset 15m) > 0 or increase(${letters}[15m])`)} > 0` +
+        ` or ${sum(subject, own('unresolved_dead_letters'))} > 0`,
+      '{{ $labels.group }} gave up on {{ $labels.message }} of {{ $labels.client_id }}',
+      'dlq list --causes',
+    ),
+    alert(
+      'LagGrowing',
+      'warning',
+      '10m',
+      `deriv(${lag}[10m]) > 0 and ${own('lag_age_seconds')} > 60 unless ignoring (reason) ${intended}`,
+      '{{ $labels.group }} is falling behind on {{ $labels.topic }}',
+      'lag',
+    ),
+    alert(
+      'NoConsumer',
+      'critical',
+      '5m',
+      own('lag_reason', ',reason="no-consumer"'),
+      'Messages wait on {{ $labels.topic }}, and {{ $labels.group }} is not reading them',
+      'lag',
+    ),
+    alert(
+      'LimitNearlySpent',
+      'warning',
+      '1m',
+      `${sum('client_id, domain', own('limit_used'))} / (${sum('client_id, domain', own('limit_daily'))} > 0) >= 0.9`,
+      '{{ $labels.client_id }} has used {{ $value | humanizePercentage }} of its daily limit in {{ $labels.domain }}',
+      'limit',
+    ),
+    alert(
+      'CommitsFailing',
+      'critical',
+      '5m',
+      `${sum('group', `rate(${own('commits_total', ',result!="ok"')}[5m])`)} > 0` +
+        ` unless ${sum('group', `rate(${own('commits_total', ',result="ok"')}[5m])`)} > 0`,
+      'No commit of {{ $labels.group }} succeeds',
+      'doctor',
+    ),
+    alert(
+      'MonitorStale',
+      'warning',
+      '5m',
+      `time() - ${own('monitor_read_timestamp_seconds')} > 300 or absent(${own('monitor_read_timestamp_seconds')})`,
+      'Lag and dead letters are not being measured',
+      'monitor',
+    ),
+  ];
+  return stringify({ groups: [{ name: `${topology.prefix}millrace`, rules }] }, { lineWidth: 0 });
+}

@@ -1,0 +1,64 @@
+import { SECOND } from '../core/units.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { RunState } from '../engine/observer.ts';
+
+/** A service or subscribing client, as of its last start. */
+export interface Run {
+  readonly name: string;
+  readonly state: RunState;
+  readonly engine: Engine;
+}
+
+export interface Health {
+  /** False once a service has stopped on an error that no retry mends. A restart may help. */
+  readonly live: boolean;
+  /** Something has been started, and all that was started is running and can commit. */
+  readonly ready: boolean;
+  /** Why not. */
+  readonly problems: readonly string[];
+}
+
+/** Longer than a rebalance or a leader election, during which commits fail in the ordinary way. */
+const COMMIT_PATIENCE = 30 * SECOND;
+
+/** A broker's outage makes a process unready and never dead: restarting it would not bring the broker back. */
+export class Vitals {
+  readonly #runs = new Map<string, Run>();
+  /** By group: the first and the last of an unbroken run of failed commits. */
+  readonly #failing = new Map<string, { readonly since: number; readonly last: number; readonly code: string }>();
+
+  get runs(): Iterable<Run> {
+    return this.#runs.values();
+  }
+
+  stateChanged(run: Run): void {
+    this.#runs.set(run.name, run);
+  }
+
+  committed(group: string, code: string | undefined): void {
+    if (code === undefined) return void this.#failing.delete(group);
+    const run = [...this.runs].find(({ engine }) => engine.workers.some((worker) => worker.group === group));
+    const now = run?.engine.runtime.clock.now() ?? 0;
+    const earlier = this.#failing.get(group);
+    const since = earlier && now - earlier.last < 2 * COMMIT_PATIENCE ? earlier.since : now;
+    this.#failing.set(group, { since, last: now, code });
+  }
+
+  health(): Health {
+    const runs = [...this.runs];
+    const problems = runs.length === 0 ? ['nothing has been started'] : runs.flatMap((run) => this.#problemsOf(run));
+    return { live: runs.every(({ state }) => state !== 'failed'), ready: problems.length === 0, problems };
+  }
+
+  #problemsOf({ name, state, engine }: Run): string[] {
+    if (state !== 'ready') return [`${name}: ${state}`];
+    const now = engine.runtime.clock.now();
+    return engine.workers.flatMap(({ group, isMember }) => {
+      const failing = this.#failing.get(group);
+      // A replica that has since lost all its partitions commits nothing more, and is none the worse for it.
+      const isStuck = failing && now - failing.since >= COMMIT_PATIENCE && now - failing.last < 2 * COMMIT_PATIENCE;
+      if (isStuck) return `${name}: commits of ${group} keep failing (${failing.code})`;
+      return isMember ? [] : `${name}: not a member of ${group}`;
+    });
+  }
+}

@@ -1,0 +1,2 @@
+export type { Health } from './health.ts';
+export { startTelemetry, type Telemetry, type TelemetryOptions } from './telemetry.ts';

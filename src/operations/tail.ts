@@ -1,12 +1,11 @@
 import type { OffsetQuery } from '../broker/broker.ts';
 import type { InputRecord, TopicPartition } from '../broker/records.ts';
-import { clientNamed } from '../catalog/lookup.ts';
+import { clientNamed, messageNamed } from '../catalog/lookup.ts';
 import type { Topic } from '../catalog/topology.ts';
 import { deferred } from '../core/deferred.ts';
 import { MillraceError } from '../core/errors.ts';
 import { placesOf } from '../engine/follow.ts';
 import { Envelope } from '../envelope/envelope.ts';
-import { messageOn } from './consumers.ts';
 import { type Content, contentOf, type Sighting, sightingOf } from './content.ts';
 import type { Deployment } from './deployment.ts';
 import { type Span, spansOf } from './scan.ts';
@@ -14,7 +13,7 @@ import { type Span, spansOf } from './scan.ts';
 export interface TailOptions {
   /** A logical name. */
   readonly name: string;
-  /** Only its own topics; on shared ones, only what it sent or was answered. */
+  /** Only its own topics; on shared ones, not other clients' commands and outcomes. */
   readonly client?: string | undefined;
   readonly from: Exclude<OffsetQuery, 'latest'>;
   /** False ends with what was committed at the start. */
@@ -29,6 +28,7 @@ export async function* tail(deployment: Deployment, options: TailOptions): Async
   const { topology, broker } = deployment;
   const { name, client, from, follow, signal } = options;
   if (client !== undefined) clientNamed(topology.catalog, client);
+  const { intent } = messageNamed(topology.catalog, name);
   const topics = topology.topicsOf(name, { client }).map((topic) => topic.name);
   const places = await placesOf(broker, topics);
   if (places.length === 0) {
@@ -40,9 +40,10 @@ export async function* tail(deployment: Deployment, options: TailOptions): Async
   const wanted = follow ? spans.map((span) => ({ ...span, to: Number.POSITIVE_INFINITY })) : spans;
   for await (const [place, record] of recordsIn(deployment, wanted, signal)) {
     const [topic, envelope] = [topology.topic(place.topic) as Topic, new Envelope(record.headers)];
-    if (messageOn(topology, topic, envelope).name !== name) continue;
     const sighting = sightingOf(topology, place, record, envelope);
-    if (client === undefined || sighting.client === client) {
+    // An event on a shared topic is every client's, unless it answers one of them.
+    const isCommon = topic.client === undefined && intent === 'events' && envelope.replyToClient === undefined;
+    if (sighting.name === name && (client === undefined || isCommon || sighting.client === client)) {
       yield { ...sighting, ...(await contentOf(deployment, topic, record)) };
     }
   }

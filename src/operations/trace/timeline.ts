@@ -46,7 +46,10 @@ export function messagesIn(topology: Topology, links: readonly Link[]): Found[] 
     if (!origin || !isMain(origin.topic)) continue;
     entryFor(origin, link, parseTime(link.envelope.createdAt) ?? link.record.timestamp).setbacks.push(link);
   }
-  return [...found.values()].sort((a, b) => a.record.timestamp - b.record.timestamp);
+  // The outputs of one commit share their time, and are come across in any order.
+  const byPlace = (a: Sighting, b: Sighting): number =>
+    Number(a.topic > b.topic) - Number(a.topic < b.topic) || a.partition - b.partition || a.offset - b.offset;
+  return [...found.values()].sort((a, b) => a.record.timestamp - b.record.timestamp || byPlace(a.sighting, b.sighting));
 }
 
 /** Each message is followed by those that it caused. */

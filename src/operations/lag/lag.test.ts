@@ -1,0 +1,128 @@
+import { expect, test } from 'vitest';
+import { Unavailable } from '../../core/verdicts.ts';
+import { changeControls } from '../controls.ts';
+import { LOOK_UP, memoryDeployment, PAID, PLACED } from '../system.fixture.ts';
+import { readLag } from './lag.ts';
+
+const behind = async (deployment) => (await readLag(deployment)).filter(({ reasons }) => reasons.length > 0);
+const echo = (request) => request;
+const fail = () => {
+  throw new Error('No.');
+};
+
+async function lookUps(system, count, client = 'crm') {
+  await Promise.all(Array.from({ length: count }, () => system.client(client).send(LOOK_UP, { text: 'a' })));
+  await system.settled();
+}
+
+test('with no consumer it counts messages, not markers, and gives the age of the oldest', async () => {
+  const { system, deployment } = await memoryDeployment();
+  await system.service('billing').on(PLACED, echo).start();
+  for (const id of ['a', 'b', 'c']) {
+    await system.service('till').publish(PLACED, { id });
+    await system.clock.advance('1m');
+  }
+  expect(await behind(deployment)).toMatchObject([
+    {
+      ...{ group: 'dev.7.shop.mailer.sales', names: [PLACED], waiting: 3, isExact: true, members: 0 },
+      ...{ age: 180_000, oldestAt: '2026-03-01T12:00:00.000Z', reasons: [{ kind: 'no-consumer' }] },
+    },
+  ]);
+});
+
+test('a long backlog is estimated from its start, and says so', async () => {
+  const { system, deployment } = await memoryDeployment();
+  for (let round = 0; round < 1500; round++) {
+    await system.service('till').transaction((tx) => [tx.publish(PAID, { id: 'a' }), tx.publish(PAID, { id: 'b' })]);
+  }
+  const [{ waiting, isExact }] = await behind(deployment);
+  expect(isExact).toBe(false);
+  expect(Math.abs(waiting - 3000)).toBeLessThan(5);
+});
+
+test('a pause names who made it, also while the service is down', async () => {
+  const { system, deployment } = await memoryDeployment();
+  await changeControls(deployment, { client: 'crm', paused: true, by: 'ada' });
+  await system.service('geocoder').handle(LOOK_UP, echo).start();
+  await lookUps(system, 2);
+  await lookUps(system, 1, 'web');
+  expect(await behind(deployment)).toMatchObject([{ client: 'crm', waiting: 2, reasons: [{ text: 'paused by ada' }] }]);
+  await system.service('geocoder').stop();
+  expect(await behind(deployment)).toMatchObject([{ reasons: [{ kind: 'no-consumer' }, { kind: 'paused' }] }]);
+});
+
+test.each([
+  [{ daily: 3 }, { kind: 'daily-limit', until: '2026-03-02T00:00:00.000Z' }],
+  [{ rps: 1 }, { kind: 'rate-limit', until: '2026-03-01T12:00:09.500Z' }],
+])('a limit of %o says until when', async (limit, reason) => {
+  const { system, deployment } = await memoryDeployment();
+  await changeControls(deployment, { client: 'crm', ...limit });
+  await system.service('geocoder').handle(LOOK_UP, echo).start();
+  await lookUps(system, 10);
+  await system.clock.advance(2500);
+  expect(await behind(deployment)).toMatchObject([{ waiting: 7, reasons: [reason] }]);
+});
+
+test('an outage is told from slow work', async () => {
+  const { system, deployment } = await memoryDeployment();
+  const down = () => Promise.reject(new Unavailable('The database is down'));
+  await system.service('geocoder').handle(LOOK_UP, down).start();
+  await lookUps(system, 2);
+  await system.clock.advance('2s');
+  expect(await behind(deployment)).toMatchObject([{ waiting: 2, reasons: [{ kind: 'outage' }] }]);
+});
+
+test('a retry counts for its own group alone, and says when it is due', async () => {
+  const { system, deployment } = await memoryDeployment();
+  await system.service('billing').on(PLACED, fail).start();
+  await system.service('till').publish(PLACED, { id: 'a' });
+  await system.clock.advance('10s');
+  expect((await behind(deployment)).filter(({ isRetry }) => isRetry)).toMatchObject([
+    {
+      consumer: 'billing',
+      waiting: 1,
+      age: 10_000,
+      reasons: [{ kind: 'retry-delay', until: '2026-03-01T12:01:00.000Z' }],
+    },
+  ]);
+});
+
+test('what is finished above a record that is retried in place does not count', async () => {
+  const { system, deployment } = await memoryDeployment();
+  await system
+    .service('billing')
+    .on(PAID, ({ id }) => id === 'stuck' && fail())
+    .start();
+  for (const id of ['stuck', 'a', 'b', 'stuck', 'c']) await system.service('till').publish(PAID, { id });
+  await system.clock.advance('10s');
+  expect(await behind(deployment)).toMatchObject([{ waiting: 2, age: 10_000, reasons: [{ kind: 'retry-delay' }] }]);
+});
+
+test('a client’s group appears once it has subscribed', async () => {
+  const { system, deployment } = await memoryDeployment();
+  const ofClients = async () => (await readLag(deployment)).filter(({ kind }) => kind === 'client');
+  await system.service('till').publish(PAID, { id: 'a' });
+  expect(await ofClients()).toEqual([]);
+  await system.client('crm').on(PAID, echo).start();
+  await system.settled();
+  await system.client('crm').stop();
+  await system.service('till').publish(PAID, { id: 'b' });
+  expect(await ofClients()).toMatchObject([{ group: 'dev.7.shop.crm.sales', names: [PAID], waiting: 1 }]);
+});
+
+test('offsets that retention took before they were read are reported', async () => {
+  const { system, deployment, topicOf } = await memoryDeployment();
+  await system.service('billing').on(PAID, echo).start();
+  await system.service('till').publish(PAID, { id: 'a' });
+  await system.clock.advance('1s');
+  await system.service('billing').stop();
+  for (const id of ['b', 'c']) await system.service('till').publish(PAID, { id });
+  const { broker } = deployment;
+  const listOffsets = async (places, at) =>
+    (await broker.listOffsets(places, at)).map((offset, i) =>
+      at === 'earliest' && places[i].topic === topicOf(PAID) ? 4 : offset,
+    );
+  expect(await behind({ ...deployment, broker: { ...broker, listOffsets } })).toMatchObject([
+    { waiting: 1, reasons: [{ kind: 'no-consumer' }, { text: 'retention deleted 2 unread offsets' }] },
+  ]);
+});

@@ -115,8 +115,8 @@ export class Backlog {
 
   #hasRoomFor({ offset }: InputRecord): boolean {
     this.isHeldByNote = offset >= this.#judged && !this.unfinished.fits(offset);
-    if (this.isHeldByNote) return false;
-    const { quota, runtime } = this.#partition;
+    const { quota, runtime, wantsTasks } = this.#partition;
+    if (this.isHeldByNote || !wantsTasks) return false;
     // A client that has to wait anyway leaves the spare memory to those that do not.
     const isThrottled = quota !== undefined && (quota.limits.rps !== undefined || quota.isShut);
     return this.#bytes < (isThrottled ? runtime.memory.taken.share : runtime.memory.taken.room);

@@ -28,6 +28,11 @@ export interface PartitionOptions extends Seat {
 }
 
 const HOUSEKEEPING = 500;
+/**
+ * Records become tasks only shortly before they can start. Thousands of waiting tasks would each outlive the garbage
+ * collector's young generation, and be copied twice.
+ */
+const ENOUGH_READY = 32;
 
 /** One assignment of one partition: which of its tasks may run, and what its note says. */
 export class Partition {
@@ -42,6 +47,8 @@ export class Partition {
   readonly ledger: Ledger;
   /** False from the moment that it is revoked or stopped. Nothing starts after that. */
   isWorking = true;
+  /** Tasks in its ready queues. */
+  ready = 0;
   readonly #inheritance: Inheritance;
   readonly #backlog: Backlog;
   readonly #lanes = new Lanes();
@@ -87,6 +94,15 @@ export class Partition {
     return this.#backlog.unfinished.size;
   }
 
+  get wantsTasks(): boolean {
+    return this.ready < ENOUGH_READY;
+  }
+
+  /** Takes more records once half of the ready tasks have started. */
+  refill(): void {
+    if (this.ready <= ENOUGH_READY / 2) this.#backlog.fill();
+  }
+
   finish(result: Result): void {
     const { task } = result;
     this.#backlog.remove(task);
@@ -95,7 +111,7 @@ export class Partition {
     if (this.#crowdedOut.length > 0) this.#letCrowdIn();
     const follower = this.#lanes.leave(task);
     if (follower) this.#takeTurn(follower);
-    this.#backlog.fill();
+    this.refill();
   }
 
   /** The task keeps its key, and is the first to run again. */
@@ -219,8 +235,7 @@ export class Partition {
   #keepHouse(): void {
     this.#housekeeping = undefined;
     if (this.#backlog.age()) this.#keepHouseSoon();
-    const hasReadyWork = [...this.#queues.values()].some((queue) => queue.peek());
-    const full = !hasReadyWork && (this.#backlog.isHeldByNote || this.#crowdedOut.length > 0);
+    const full = this.ready === 0 && (this.#backlog.isHeldByNote || this.#crowdedOut.length > 0);
     if (full) this.#warnOfFullNote();
     // Duplicates and transaction markers move the position without any result to carry it along.
     if (full !== this.#full || this.#backlog.lowest !== this.ledger.committed?.offset) this.ledger.touch();

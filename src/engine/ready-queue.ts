@@ -25,20 +25,23 @@ export class ReadyQueue implements Waiter {
 
   push(task: Task): void {
     this.#tasks.push(task);
+    this.#partition.ready++;
     if (!this.#isListed) this.wake();
   }
 
   putBack(task: Task): void {
     const after = this.#returned.findLastIndex(({ entry }) => entry.offset < task.entry.offset);
     this.#returned.splice(after + 1, 0, task);
+    this.#partition.ready++;
     if (!this.#isListed) this.wake();
   }
 
-  peek(): Task | undefined {
-    return this.#returned.length > 0 ? this.#returned[0] : this.#tasks.peek();
+  get #length(): number {
+    return this.#returned.length + this.#tasks.length;
   }
 
   clear(): void {
+    this.#partition.ready -= this.#length;
     this.#tasks = new Fifo();
     this.#returned = [];
   }
@@ -50,13 +53,19 @@ export class ReadyQueue implements Waiter {
 
   /** The next task, if it may start now. Otherwise the queue leaves the round until that may have changed. */
   take(now: number, isolation: Isolation): Task | undefined {
-    if (!this.peek()) {
+    if (this.#length === 0) {
       this.#isListed = false;
       return undefined;
     }
     const obstacle = this.#obstacle(now, isolation);
-    obstacle?.add(this);
-    return obstacle ? undefined : (this.#returned.shift() ?? this.#tasks.shift());
+    if (obstacle) {
+      obstacle.add(this);
+      return undefined;
+    }
+    const task = this.#returned.length > 0 ? this.#returned.shift() : this.#tasks.shift();
+    this.#partition.ready--;
+    this.#partition.refill();
+    return task;
   }
 
   #obstacle(now: number, isolation: Isolation): WaitList | undefined {

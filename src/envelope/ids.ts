@@ -23,8 +23,19 @@ export function positionId(topic: string, partition: number, offset: number): st
   return uuidOf(`${topic}\n${partition}\n${offset}`);
 }
 
-/** A version 8 UUID from the text's SHA-256. */
+const UUID = 'xxxxxxxx-xxxx-8xxx-8xxx-xxxxxxxxxxxx';
+const characters = [...UUID].map((character) => character.charCodeAt(0));
+/** For each character of a UUID, the digit of the hash that goes there, or -1. */
+const digits = [...UUID].map((character, at) =>
+  character === 'x' ? UUID.slice(0, at).replaceAll('-', '').length : -1,
+);
+
+/** A version 8 UUID from the text's SHA-256. Joined from slices, it would be ten objects rather than one. */
 function uuidOf(text: string): string {
   const hex = hash('sha256', text);
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+  for (let at = 0; at < UUID.length; at++) {
+    const digit = digits[at] as number;
+    if (digit >= 0) characters[at] = hex.charCodeAt(digit);
+  }
+  return String.fromCharCode(...characters);
 }

@@ -36,6 +36,23 @@ export function receiptOf({ messageId, correlationId }: Receipt): Receipt {
   return { messageId, correlationId };
 }
 
+/** Makes a header that mostly has the value it had last time. Records that wait for a commit then share one object. */
+function steady(name: string): (value: string) => Header {
+  let last: Header = [name, null];
+  return (value) => {
+    if (last[1] !== value) last = [name, value];
+    return last;
+  };
+}
+
+const createdAt = steady(HEADER.createdAt);
+const clientId = steady(HEADER.clientId);
+const contentType = steady(HEADER.contentType);
+const version = steady(HEADER.version);
+const eventType = steady(HEADER.eventType);
+const commandName = steady(HEADER.command);
+const replyToClient = steady(HEADER.replyToClient);
+
 /** Turns one sender's messages into records: topic, key, checked payload and headers. */
 export class Composer {
   readonly #platform: Platform;
@@ -89,8 +106,8 @@ export class Composer {
     const topic = this.#platform.topology.topicOf(event.name, { scope, client, major });
     const record = this.#record(event, major, topic, body, stamp);
     record.key = key;
-    record.headers.push([HEADER.eventType, event.action], [HEADER.command, command.name]);
-    if (client !== undefined) record.headers.push([HEADER.replyToClient, client]);
+    record.headers.push(eventType(event.action), commandName(command.name));
+    if (client !== undefined) record.headers.push(replyToClient(client));
     return event.name === CONFIGURATION_UPDATED ? this.#bySetting(event, record, body) : [record];
   }
 
@@ -100,10 +117,10 @@ export class Composer {
     const headers: Header[] = [
       [HEADER.messageId, stamp.messageId],
       [HEADER.correlationId, stamp.correlationId],
-      [HEADER.createdAt, formatTime(this.#platform.clock.now())],
-      [HEADER.clientId, this.#sender],
-      [HEADER.contentType, format.contentType],
-      [HEADER.version, format.version],
+      createdAt(formatTime(this.#platform.clock.now())),
+      clientId(this.#sender),
+      contentType(format.contentType),
+      version(format.version),
     ];
     if (stamp.causationId !== undefined) headers.push([HEADER.causationId, stamp.causationId]);
     const { traceparent, tracestate } =

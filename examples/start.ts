@@ -19,17 +19,10 @@ if (serve && example !== 'geo') program.error(`error: ${example} has no --serve.
 // The example tells the story. The services' full logs go to files.
 process.env.MILLRACE_LOG ??= 'error';
 const out = relative('.', fileURLToPath(new URL(`../out/${example}`, import.meta.url)));
-const run = new Run({ bootstrap, serve, port, out });
-process.on('SIGINT', () => run.end(serve ? 0 : 130));
-process.on('SIGTERM', () => run.end(serve ? 0 : 143));
-process.on('uncaughtException', (error) => run.fail(error));
-
-import(`./${example}/main.ts`)
-  .then(({ main }: { main(run: Run): Promise<void> }) => main(run))
-  .then(
-    () => run.end(0),
-    (error) => run.fail(error),
-  );
+new Run({ bootstrap, serve, port, out }).perform(async (run) => {
+  const { main }: { main(run: Run): Promise<void> } = await import(`./${example}/main.ts`);
+  await main(run);
+});
 
 function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65_535) return Number(text);

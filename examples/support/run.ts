@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
+import { constants } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { MillraceError } from 'millrace';
@@ -31,6 +32,19 @@ export class Run {
   /** Aborts when the run starts to end. */
   get signal(): AbortSignal {
     return this.#ending.signal;
+  }
+
+  /** Gives this process over to `main`. It exits with 0 if that returns, and with 1 if anything throws. */
+  perform(main: (run: Run) => Promise<void>): void {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+      // An interruption is how serving ends.
+      process.on(signal, () => this.end(this.options.serve ? 0 : 128 + constants.signals[signal]));
+    }
+    process.on('uncaughtException', (error) => this.fail(error));
+    main(this).then(
+      () => this.end(0),
+      (error) => this.fail(error),
+    );
   }
 
   /** The path of a file in the run's folder. */

@@ -30,3 +30,8 @@ export class Identifiers {
     return name;
   }
 }
+
+/** Text for a comment, with nothing left that could end a line or turn its direction. */
+export function oneLine(text: string): string {
+  return text.replace(/[\s\p{Cc}\p{Cf}]+/gu, ' ').trim();
+}

@@ -13,6 +13,14 @@ export interface SchemaText {
   readonly schema: string;
 }
 
+export function schemaText({ format, definition }: { format: string; definition: unknown }): SchemaText {
+  return { schemaType: format === 'avro' ? 'AVRO' : 'JSON', schema: JSON.stringify(definition) };
+}
+
+export function subjectOf(topic: string): string {
+  return `${topic}-value`;
+}
+
 interface Answer {
   readonly status: number;
   readonly body: Record<string, unknown>;
@@ -49,21 +57,35 @@ export class Registry {
     return { schemaType: String(body.schemaType ?? 'AVRO'), schema: this.#field(body, 'schema', 'string') };
   }
 
+  async has(subject: string): Promise<boolean> {
+    return (
+      (await this.#call('GET', `/subjects/${encodeURIComponent(subject)}/versions`, undefined, 404)).status !== 404
+    );
+  }
+
   /** The id under which `subject` has this schema, if it does. */
-  async idOf(subject: string, text: SchemaText): Promise<number | undefined> {
-    const { status, body } = await this.#call('POST', `/subjects/${encodeURIComponent(subject)}`, text, 404);
+  async idOf(subject: string, { schemaType, schema }: SchemaText): Promise<number | undefined> {
+    const { status, body } = await this.#call(
+      'POST',
+      `/subjects/${encodeURIComponent(subject)}`,
+      { schemaType, schema },
+      404,
+    );
     return status === 404 ? undefined : this.#field(body, 'id', 'number');
   }
 
-  async register(subject: string, text: SchemaText): Promise<number> {
-    const { body } = await this.#call('POST', `/subjects/${encodeURIComponent(subject)}/versions`, text);
+  async register(subject: string, { schemaType, schema }: SchemaText): Promise<number> {
+    const { body } = await this.#call('POST', `/subjects/${encodeURIComponent(subject)}/versions`, {
+      schemaType,
+      schema,
+    });
     return this.#field(body, 'id', 'number');
   }
 
   /** Whether the subject's level lets this schema follow its latest one. True for a new subject. */
-  async wouldAccept(subject: string, text: SchemaText): Promise<boolean> {
+  async wouldAccept(subject: string, { schemaType, schema }: SchemaText): Promise<boolean> {
     const path = `/compatibility/subjects/${encodeURIComponent(subject)}/versions/latest`;
-    const { status, body } = await this.#call('POST', path, text, 404);
+    const { status, body } = await this.#call('POST', path, { schemaType, schema }, 404);
     return status === 404 || body.is_compatible === true;
   }
 

@@ -87,6 +87,8 @@ export function bundle(
     const kept = Object.entries(from.schema).filter(([keyword]) => !DROPPED.includes(keyword));
     const result = mapSubschemas(Object.fromEntries(kept), (subschema) => copy(index(subschema, from.path, from.base)));
     if (from.schema !== root.content) delete result.$schema;
+    // YAML reads the bare word in `type: [string, null]` as a value.
+    if (Array.isArray(result.type)) result.type = result.type.map((type) => type ?? 'null');
     if (typeof result.$ref === 'string') result.$ref = localReference(result.$ref, from);
     return result;
   }

@@ -1,4 +1,5 @@
 import type { Bytes } from '../core/bytes.ts';
+import { AvroCodec } from './avro/codec.ts';
 import { JsonCodec } from './json/codec.ts';
 import type { MajorVersion } from './schema.ts';
 
@@ -17,7 +18,8 @@ const codecs = new WeakMap<MajorVersion, Codec>();
 export function codecOf(version: MajorVersion): Codec {
   let codec = codecs.get(version);
   if (!codec) {
-    codec = new JsonCodec(version.revisions.at(-1)?.definition);
+    const definitions = version.revisions.map(({ definition }) => definition);
+    codec = version.revisions[0]?.format === 'avro' ? new AvroCodec(definitions) : new JsonCodec(definitions.at(-1));
     codecs.set(version, codec);
   }
   return codec;

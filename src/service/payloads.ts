@@ -1,18 +1,23 @@
 import type { Message } from '../catalog/model.ts';
 import type { Bytes } from '../core/bytes.ts';
 import { MillraceError } from '../core/errors.ts';
-import type { RegistrySettings } from '../registry/registry.ts';
+import { Registry, type RegistrySettings } from '../registry/registry.ts';
+import { SchemaCache } from '../registry/schema-cache.ts';
 import { type Codec, codecOf } from '../schema/codec.ts';
 import { contentTypeIn, JSON_TYPE } from '../schema/content-type.ts';
 import { Fault, InvalidPayload, shorten } from '../schema/invalid-payload.ts';
 import { MAX_PAYLOAD_BYTES, TOO_LARGE } from '../schema/limits.ts';
 import type { MajorVersion } from '../schema/schema.ts';
+import { Framing, mayBeFramed, unframed } from './framing.ts';
 
 /** The formats of a catalog's payloads, each made when it is first needed. */
 export class Payloads {
   readonly #formats = new Map<Message, PayloadFormat[]>();
+  readonly #registry: SchemaCache | undefined;
 
-  constructor(_registry: RegistrySettings | undefined) {}
+  constructor(registry: RegistrySettings | undefined) {
+    this.#registry = registry && new SchemaCache(new Registry(registry));
+  }
 
   of(message: Message, major: number): PayloadFormat {
     return this.#formats.get(message)?.[major] ?? this.#create(message, major);
@@ -23,7 +28,7 @@ export class Payloads {
     if (!version) throw new MillraceError('unknown-version', `${message.name} has no version ${major}.`);
     const formats = this.#formats.get(message) ?? [];
     this.#formats.set(message, formats);
-    formats[major] = new PayloadFormat(message, version);
+    formats[major] = new PayloadFormat(message, version, this.#registry);
     return formats[major];
   }
 }
@@ -35,24 +40,29 @@ export class PayloadFormat {
   readonly contentType: string;
   readonly #subject: string;
   readonly #codec: Codec;
+  readonly #framing: Framing;
+  readonly #isFramed: boolean;
 
-  constructor(message: Message, version: MajorVersion) {
+  constructor(message: Message, version: MajorVersion, registry: SchemaCache | undefined) {
     this.#codec = codecOf(version);
     this.#subject = message.name;
+    this.#framing = new Framing(message, version, registry);
+    this.#isFramed = message.framing === 'confluent';
     this.version = `${version.major}.${version.revisions.length - 1}`;
     this.contentType = this.#codec.contentType;
   }
 
   /** Must be awaited before `encode`. Undefined unless a schema registry has to be asked. */
-  ready(_topic: string): Promise<void> | undefined {
-    return undefined;
+  ready(topic: string): Promise<void> | undefined {
+    return this.#isFramed ? this.#framing.ready(topic) : undefined;
   }
 
   encode(value: unknown): Bytes {
     try {
-      return this.#codec.encode(value);
+      const body = this.#codec.encode(value);
+      return this.#isFramed ? this.#framing.frame(body) : body;
     } catch (thrown) {
-      throw this.#explained(thrown);
+      return this.#refuse(thrown);
     }
   }
 
@@ -61,17 +71,22 @@ export class PayloadFormat {
     try {
       if (bytes === null) throw new Fault('is missing: the record is a tombstone');
       if (bytes.length > MAX_PAYLOAD_BYTES) throw new Fault(TOO_LARGE);
-      if (contentType === this.contentType || contentType === undefined) return this.#codec.decode(bytes, revision);
-      const stated = contentTypeIn(contentType);
-      if (stated === this.contentType) return this.#codec.decode(bytes, revision);
-      if (stated === JSON_TYPE) return this.#codec.decodeJson(bytes);
-      throw new Fault(`has the content-type ${JSON.stringify(shorten(contentType, 60))}, not ${this.contentType}`);
+      if (contentType !== this.contentType && contentType !== undefined) {
+        const stated = contentTypeIn(contentType);
+        if (stated === JSON_TYPE) return this.#codec.decodeJson(mayBeFramed(bytes) ? unframed(bytes) : bytes);
+        if (stated !== this.contentType) {
+          throw new Fault(`has the content-type ${JSON.stringify(shorten(contentType, 60))}, not ${this.contentType}`);
+        }
+      }
+      if (!mayBeFramed(bytes)) return this.#codec.decode(bytes, revision);
+      const payload = this.#framing.decode(bytes, revision);
+      return payload instanceof Promise ? payload.catch((thrown) => this.#refuse(thrown)) : payload;
     } catch (thrown) {
-      throw this.#explained(thrown);
+      return this.#refuse(thrown);
     }
   }
 
-  #explained(thrown: unknown): unknown {
-    return thrown instanceof Fault ? new InvalidPayload(this.#subject, thrown) : thrown;
+  #refuse(thrown: unknown): never {
+    throw thrown instanceof Fault ? new InvalidPayload(this.#subject, thrown) : thrown;
   }
 }

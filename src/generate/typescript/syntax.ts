@@ -1,4 +1,4 @@
-import { Identifiers, pascalCase } from '../identifiers.ts';
+import { Identifiers, oneLine, pascalCase } from '../identifiers.ts';
 
 /** A writer may leave out what has a default. A reader always gets it. */
 export type Side = 'written' | 'received';
@@ -22,17 +22,13 @@ export function literal(value: unknown): string {
 
 export function docComment(description: unknown): string {
   if (typeof description !== 'string' || description.trim() === '') return '';
-  return `/** ${description
-    .replace(/[\s\p{Cc}\p{Cf}]+/gu, ' ')
-    .replaceAll('*/', '*\\/')
-    .replaceAll('@ts-', '\\@ts-')
-    .trim()} */\n`;
+  return `/** ${oneLine(description).replaceAll('*/', '*\\/').replaceAll('@ts-', '\\@ts-')} */\n`;
 }
 
 export function objectType(members: readonly Member[], extras?: string): string {
   const lines = members.map(({ name, type, isOptional, description }) => {
     const key = /^[A-Za-z_$][\w$]*$/.test(name) ? name : literal(name);
-    return `${docComment(description)}${key}${isOptional ? `?: ${type} | undefined` : `: ${type}`};`;
+    return `${docComment(description)}${key}${isOptional ? `?: ${type === 'unknown' ? type : `${type} | undefined`}` : `: ${type}`};`;
   });
   if (extras) lines.push(`[name: string]: ${extras};`);
   return lines.length > 0 ? `{\n${lines.join('\n').replace(/^/gm, '  ')}\n}` : '{}';

@@ -8,7 +8,7 @@ export function isMultipleOf(value: number, step: number): boolean {
   return (exponent > stepExponent ? (digits * scale) % stepDigits : digits % (stepDigits * scale)) === 0n;
 }
 
-function decimal(value: number): [digits: bigint, exponent: number] {
+export function decimal(value: number): [digits: bigint, exponent: number] {
   const [mantissa = '', exponent = '0'] = String(value).split('e');
   const [whole = '', fraction = ''] = mantissa.split('.');
   return [BigInt(whole + fraction), Number(exponent) - fraction.length];

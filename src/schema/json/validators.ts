@@ -1,9 +1,9 @@
 import { Ajv2020, type ErrorObject, type ValidateFunction } from 'ajv/dist/2020.js';
-import { fullFormats } from 'ajv-formats/dist/formats.js';
+import { type FormatName, fullFormats } from 'ajv-formats/dist/formats.js';
 import { Fault, shorten } from '../invalid-payload.ts';
 import { escapePointer, type Keywords } from '../keywords.ts';
 import { isMultipleOf } from './multiple-of.ts';
-import { isFalse, LIST_LINKS, MAP_LINKS, type Rule, reachable, SINGLE_LINKS } from './rule.ts';
+import { canonical, isFalse, LIST_LINKS, MAP_LINKS, type Rule, reachable, SINGLE_LINKS } from './rule.ts';
 
 /** Formats that accept everything, and so only annotate. */
 const ANNOTATIONS = ['float', 'double', 'password', 'binary'];
@@ -16,6 +16,13 @@ export function isKnownFormat(name: string): boolean {
 
 export function isAssertedFormat(name: string): boolean {
   return isKnownFormat(name) && !ANNOTATIONS.includes(name);
+}
+
+/** Whether `text` has a format that is asserted on strings. */
+export function hasFormat(name: string, text: string): boolean {
+  const format = fullFormats[name as FormatName];
+  const check = typeof format === 'object' && 'validate' in format ? format.validate : format;
+  return check instanceof RegExp ? check.test(text) : (check as (text: string) => boolean)(text);
 }
 
 /** Compiles the rules of one schema, each when it is first needed. */
@@ -62,6 +69,7 @@ export class Validators {
       return new Fault('is required', path, `${instancePath}/${escapePointer(params.missingProperty)}`);
     }
     if (keyword === 'multipleOf') return new Fault(`must be a multiple of ${error.schema}`, path, instancePath);
+    if (keyword === 'uniqueItems') return new Fault('must not have the same item twice', path, instancePath);
     if (keyword === 'type') return new Fault(`must be ${[params.type].flat().join(' or ')}`, path, instancePath);
     if (keyword !== 'enum') return new Fault(shorten(error.message ?? 'is not valid'), path, instancePath);
     return new Fault(`must be one of ${shorten(JSON.stringify(params.allowedValues))}`, path, instancePath);
@@ -101,7 +109,13 @@ function createAjv(rules: readonly Rule[]): Ajv2020 {
     ownProperties: rules.some((rule) => namesIn(rule).some((name) => name in Object.prototype)),
   });
   const validate = (step: number, value: number): boolean => isMultipleOf(value, step);
-  return ajv.removeKeyword('multipleOf').addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate });
+  ajv.removeKeyword('multipleOf').addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate });
+  // ajv compares every pair of objects, which takes minutes on one large record.
+  const isUnique = (wanted: boolean, items: unknown[]): boolean =>
+    !wanted || new Set(items.map(canonical)).size === items.length;
+  return ajv
+    .removeKeyword('uniqueItems')
+    .addKeyword({ keyword: 'uniqueItems', type: 'array', errors: false, validate: isUnique });
 }
 
 function namesIn({ properties, dependentSchemas, asserts }: Rule): string[] {

@@ -1,0 +1,77 @@
+import type { Catalog } from '../catalog/model.ts';
+import { Topology } from '../catalog/topology.ts';
+import { HEADER } from '../envelope/headers.ts';
+import { AVRO_TYPE, JSON_TYPE } from '../schema/content-type.ts';
+
+export interface Constant {
+  /** Any text, from which each language makes an identifier. */
+  readonly words: string;
+  readonly value: string;
+  readonly comment?: string | undefined;
+}
+
+export interface Section {
+  /** In the singular, such as `prod topic`. */
+  readonly words: string;
+  readonly comment: string;
+  readonly constants: readonly Constant[];
+}
+
+export interface NameChoice {
+  /** Default: every environment, so that one build serves them all. */
+  readonly env?: string | undefined;
+  readonly client?: string | undefined;
+}
+
+/** The names that a program in any language needs to take part in a system. */
+export function constantsOf(catalog: Catalog, { env, client }: NameChoice): Section[] {
+  const uses = client === undefined ? undefined : catalog.clients.get(client)?.uses;
+  const messages = [...catalog.messages.values()].filter(({ name }) => uses?.has(name) ?? true);
+  const named = (value: string): Constant => ({ words: value, value });
+  const sections: Section[] = [
+    { words: 'header', comment: 'Names of record headers.', constants: Object.values(HEADER).map(named) },
+    {
+      words: 'content type',
+      comment: 'Values of the content-type header.',
+      constants: [
+        { words: 'json', value: JSON_TYPE },
+        { words: 'avro', value: AVRO_TYPE },
+      ],
+    },
+    {
+      words: 'message',
+      comment: 'Logical names, as in the command header.',
+      constants: messages.map(({ name, description }) => ({ ...named(name), comment: description })),
+    },
+    {
+      words: 'version',
+      comment: 'The version header that writers of each message send.',
+      constants: messages.map(({ name, payload: { versions, current } }) => {
+        const revisions = versions.find(({ major }) => major === current)?.revisions ?? [];
+        return { words: name, value: `${current}.${revisions.length - 1}` };
+      }),
+    },
+  ];
+  for (const name of env === undefined ? catalog.environments.keys() : [env]) {
+    const topology = new Topology(catalog, name);
+    const within = (prefix: string) => (value: string) => ({
+      words: value.startsWith(prefix) ? value.slice(prefix.length) : value,
+      value,
+    });
+    const topics = topology.topics.filter(({ messages }) => !uses || messages.some((one) => uses.has(one)));
+    const groups = [...new Set(topology.groups().map((group) => group.name))];
+    sections.push(
+      {
+        words: `${name} topic`,
+        comment: `Topics in ${name}.`,
+        constants: topics.map((topic) => within(topology.prefix)(topic.name)),
+      },
+      {
+        words: `${name} group`,
+        comment: `Consumer groups in ${name}.`,
+        constants: groups.map(within(topology.environment.groupPrefix)),
+      },
+    );
+  }
+  return sections;
+}

@@ -24,7 +24,7 @@ export type GeocodingAddressProcessed = {
 export type FailedBody = {
   code: string;
   message: string;
-  details?: unknown | undefined;
+  details?: unknown;
 };
 
 /** Lists the towns around a position, nearest first. */

@@ -14,7 +14,7 @@ export type GeosuggestQueryProcessed = {
 export type FailedBody = {
   code: string;
   message: string;
-  details?: unknown | undefined;
+  details?: unknown;
 };
 
 export type NotificationMessageSend = {

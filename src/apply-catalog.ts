@@ -1,4 +1,4 @@
-import { type ConnectionOverrides, resolveConnection } from './catalog/connection.ts';
+import { type ConnectionOverrides, type RegistryConnection, resolveConnection } from './catalog/connection.ts';
 import type { Catalog } from './catalog/model.ts';
 import { Topology } from './catalog/topology.ts';
 import { MillraceError } from './core/errors.ts';
@@ -7,10 +7,12 @@ import { apply } from './plan/apply.ts';
 import { describeChange } from './plan/describe-change.ts';
 import { desiredOf } from './plan/desired.ts';
 import { makePlan } from './plan/make-plan.ts';
+import { registryFor, withSubjects } from './plan/with-subjects.ts';
 
 export interface ApplyCatalogOptions extends ConnectionOverrides {
   /** An environment of the catalog. The other options override its settings. */
   readonly env: string;
+  readonly registry?: RegistryConnection | undefined;
 }
 
 const PROBLEMS_SHOWN = 10;
@@ -23,11 +25,13 @@ const PROBLEMS_SHOWN = 10;
  * @throws MillraceError `apply-failed` if a change was blocked or refused; the others have then been made
  */
 export async function applyCatalog(catalog: Catalog, options: ApplyCatalogOptions): Promise<{ changes: number }> {
-  const desired = desiredOf(new Topology(catalog, options.env));
+  const topology = new Topology(catalog, options.env);
+  const desired = desiredOf(topology);
+  const registry = registryFor(topology, desired.parts, options.registry);
   const admin = await connectAdmin(resolveConnection(catalog, options.env, options));
   try {
-    const plan = await makePlan(admin, desired);
-    const results = await apply(admin, plan);
+    const plan = await withSubjects(await makePlan(admin, desired), topology, registry);
+    const results = await apply(admin, plan, { registry });
     // Replicas that start together each apply the same catalog, and only one of them can be first.
     const failed = results.flatMap((one) =>
       one.result === 'failed' && one.code !== 'TOPIC_ALREADY_EXISTS' ? one : [],

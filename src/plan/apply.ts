@@ -1,9 +1,11 @@
 import type { Admin, Refusal } from '../broker/admin.ts';
 import { BrokerError } from '../broker/errors.ts';
 import { MillraceError } from '../core/errors.ts';
+import type { Registry } from '../registry/registry.ts';
 import { describeChange } from './describe-change.ts';
 import { DEFAULT_THROTTLE, moveReplicas } from './move-replicas.ts';
 import { type Change, type ConfigChange, ofKind, type Plan, type Problem } from './plan.ts';
+import { applySubjects } from './subjects.ts';
 import { MIN_IN_SYNC } from './topic-config.ts';
 import { alterConfigs, createTopics, growTopics, type Refused, refusedOf } from './write-changes.ts';
 
@@ -16,12 +18,16 @@ export interface Progress {
 }
 
 export interface ApplyOptions {
+  /** Needed for a plan that has subjects. */
+  readonly registry?: Registry | undefined;
   /** Bytes per second that each broker may spend on moving replicas. */
   readonly throttle?: number | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
   /** Calls off what has not been done, and takes back a move of replicas that is under way. */
   readonly signal?: AbortSignal | undefined;
 }
+
+const NO_REGISTRY: Refusal = { code: 'no-registry', message: 'The environment no longer has a registry.' };
 
 /** Carries out a plan's changes, and gives the result of each, in order. One that fails does not stop the others. */
 export async function apply(admin: Admin, plan: Plan, options: ApplyOptions = {}): Promise<Result[]> {
@@ -42,6 +48,11 @@ export async function apply(admin: Admin, plan: Plan, options: ApplyOptions = {}
   await run.step('Creating topics', ofKind(plan.changes, 'topic'), (changes, onProgress) =>
     createTopics(admin, changes, { onProgress }),
   );
+  await run.step('Registering schemas', ofKind(plan.changes, 'subject'), async (changes, onProgress) => {
+    const { registry } = options;
+    if (!registry) return new Map(changes.map((change) => [change, NO_REGISTRY]));
+    return refusedOf(changes, await applySubjects(registry, changes, () => onProgress(1)));
+  });
   await run.step(
     'Changing configs',
     configs.filter((change) => !needsReplicas(change)),

@@ -1,6 +1,7 @@
 import type { AclBinding } from '../broker/admin.ts';
 import { formatDuration, formatSize, KiB, SECOND } from '../core/units.ts';
 import type { Change, TopicCreation } from './plan.ts';
+import { subjectDetails } from './subjects.ts';
 
 export function describeAcl(acl: AclBinding): string {
   const verb = acl.permission === 'ALLOW' ? 'may' : 'may not';
@@ -11,7 +12,8 @@ export function describeAcl(acl: AclBinding): string {
 
 /** What a change is made to, as in `topic a.b.c`. */
 export function targetOf(change: Change): string {
-  return change.kind === 'acl' ? `acl ${describeAcl(change)}` : `topic ${change.name}`;
+  if (change.kind === 'acl') return `acl ${describeAcl(change)}`;
+  return `${change.kind === 'subject' ? 'subject' : 'topic'} ${change.name}`;
 }
 
 /** What a change does to its target, a line for each setting. */
@@ -28,6 +30,8 @@ export function detailsOf(change: Change): string[] {
       return [`partitions: ${change.from} -> ${change.to}${change.to > change.from ? ' (keys will move)' : ''}`];
     case 'replicas':
       return [`replicas: ${change.from} -> ${change.to} (by reassignment)`];
+    case 'subject':
+      return subjectDetails(change);
     case 'acl':
       return [];
   }
@@ -35,7 +39,7 @@ export function detailsOf(change: Change): string[] {
 
 /** A change on one line, for errors. */
 export function describeChange(change: Change): string {
-  if (change.kind === 'topic' || change.kind === 'acl') return `${change.action} ${targetOf(change)}`;
+  if (['topic', 'acl', 'subject'].includes(change.kind)) return `${change.action} ${targetOf(change)}`;
   return `${targetOf(change)}, ${detailsOf(change).join(', ')}`;
 }
 

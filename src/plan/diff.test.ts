@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { orderDocument, orderTopic, shopDocument } from './catalogs.fixture.ts';
+import { orderDocument, orderTopic, shopDocument, topologyOf } from './catalogs.fixture.ts';
 import { renderPlan } from './render.ts';
 import { parsePlan, serializePlan } from './saved-plan.ts';
 import { appliedSnapshot, planFor, snapshotOf } from './snapshots.fixture.ts';
+import { withSubjects } from './with-subjects.ts';
 
 const acl = (principal, name, rest = {}) => ({
   principal,
@@ -112,7 +113,7 @@ describe('the printed plan', () => {
   test("shows the control characters in a cluster's names", () => {
     const acls = [acl('User:x\u001b[2K\nNo changes.', orderTopic())];
     const text = renderPlan(planFor(shopDocument(), appliedSnapshot(shopDocument(), { acls }), { prune: true }));
-    expect(text).toContain('  - acl User:x\\u{1b}[2K\\u{a}No changes. may READ');
+    expect(text).toContain('  - acl User:x\\x1b[2K\\x0aNo changes. may READ');
   });
 
   test('does not merge clients whose topics differ', () => {
@@ -122,6 +123,14 @@ describe('the printed plan', () => {
       '+ topic dev.1234.shop.public.commands.crm.geocoding.address.process\n',
     );
   });
+});
+
+test('framed messages in an environment without a registry get a note, unless subjects are left out', async () => {
+  const document = orderDocument('1234', { schema: { type: 'object' }, framing: 'confluent' });
+  const plan = planFor(document, snapshotOf());
+  const notesFor = async (parts) =>
+    noteCodes(await withSubjects({ ...plan, scope: { ...plan.scope, parts } }, topologyOf(document), undefined));
+  expect([await notesFor(['subjects']), await notesFor(['topics'])]).toEqual([['no-registry'], []]);
 });
 
 describe('a saved plan', () => {

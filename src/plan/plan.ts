@@ -1,4 +1,5 @@
 import type { AclBinding, Placement } from '../broker/admin.ts';
+import type { SubjectChange } from './subjects.ts';
 
 /** What a run can be limited to. */
 export const PARTS = ['topics', 'acls', 'subjects'] as const;
@@ -75,7 +76,7 @@ export interface AclChange extends ChangeBase, AclBinding {
   readonly kind: 'acl';
 }
 
-export type Change = TopicCreation | ConfigChange | PartitionChange | ReplicaChange | AclChange;
+export type Change = TopicCreation | ConfigChange | PartitionChange | ReplicaChange | AclChange | SubjectChange;
 
 export interface Problem {
   /** Ours in lower case, such as `partitions-shrink`; the broker's in upper case, such as `POLICY_VIOLATION`. */

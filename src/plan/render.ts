@@ -1,8 +1,8 @@
+import { printable } from '../catalog/problems.ts';
 import { formatCount } from '../core/units.ts';
 import type { Result } from './apply.ts';
 import { describeChange } from './describe-change.ts';
 import type { Blocked, Change, Plan } from './plan.ts';
-import { printable } from './printable.ts';
 import { diffSections } from './render-diff.ts';
 
 /** The plan as a person reads it: a diff, with what repeats for several clients written once. */

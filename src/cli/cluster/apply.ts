@@ -10,6 +10,7 @@ import type { Plan } from '../../plan/plan.ts';
 import { renderPlan, renderResults } from '../../plan/render.ts';
 import { parsePlan } from '../../plan/saved-plan.ts';
 import { validate } from '../../plan/validate.ts';
+import { registryFor, withSubjects } from '../../plan/with-subjects.ts';
 import { print, say } from '../output.ts';
 import { type PlanningFlags, planOptionsOf, printPlanJson } from './plan.ts';
 import { interruptible, targetOf, withAdmin } from './target.ts';
@@ -29,6 +30,7 @@ export async function applyCommand(file: string | undefined, flags: ApplyFlags):
   const saved = file === undefined ? undefined : await readPlan(file, flags);
   const { topology, connection } = await targetOf({ ...flags, env: saved?.env ?? flags.env });
   const desired = desiredOf(topology);
+  const registry = registryFor(topology, saved?.scope.parts ?? options.only);
   const show = flags.json ? say : print;
 
   await withAdmin(connection, async (admin) => {
@@ -39,14 +41,16 @@ export async function applyCommand(file: string | undefined, flags: ApplyFlags):
       requireCluster(desired, saved.clusterId);
       plan = saved;
     } else {
-      plan = await makePlan(admin, desired, options);
+      plan = await withSubjects(await makePlan(admin, desired, options), topology, registry);
       // With nobody to review it, the writes themselves tell what the broker refuses.
       if (!flags.yes) plan = await validate(admin, plan);
     }
     if (!flags.json || !flags.yes) show(renderPlan(plan));
     if (plan.changes.length > 0 && !flags.yes) await confirm(admin, plan);
 
-    const results = await interruptible((signal) => apply(admin, plan, { throttle, signal, onProgress: reporter() }));
+    const results = await interruptible((signal) =>
+      apply(admin, plan, { registry, throttle, signal, onProgress: reporter() }),
+    );
     if (flags.json) printPlanJson({ ...plan, changes: results });
     if (results.length > 0) show(`${flags.json ? '' : '\n'}${renderResults(plan, results)}`);
     if (await isBehind(admin, results)) say('The brokers are still creating the logs of the new topics.');

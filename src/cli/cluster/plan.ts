@@ -1,12 +1,13 @@
 import { writeFile } from 'node:fs/promises';
+import { printable } from '../../catalog/problems.ts';
 import { MillraceError, messageOf } from '../../core/errors.ts';
 import { desiredOf } from '../../plan/desired.ts';
 import { makePlan, type PlanOptions } from '../../plan/make-plan.ts';
 import { PARTS, type Plan } from '../../plan/plan.ts';
-import { printable } from '../../plan/printable.ts';
 import { renderPlan } from '../../plan/render.ts';
 import { serializePlan } from '../../plan/saved-plan.ts';
 import { validate } from '../../plan/validate.ts';
+import { registryFor, withSubjects } from '../../plan/with-subjects.ts';
 import { print, printJson, say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { targetOf, withAdmin } from './target.ts';
@@ -20,7 +21,11 @@ export async function planCommand(flags: PlanningFlags & { readonly out?: string
   const options = planOptionsOf(flags);
   const { topology, connection } = await targetOf(flags);
   const desired = desiredOf(topology);
-  const plan = await withAdmin(connection, async (admin) => validate(admin, await makePlan(admin, desired, options)));
+  const registry = registryFor(topology, options.only);
+  const ofCluster = await withAdmin(connection, async (admin) =>
+    validate(admin, await makePlan(admin, desired, options)),
+  );
+  const plan = await withSubjects(ofCluster, topology, registry);
   if (flags.json) printPlanJson(plan);
   else print(renderPlan(plan));
   if (flags.out !== undefined) await save(plan, flags.out);

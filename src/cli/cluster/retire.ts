@@ -1,8 +1,8 @@
+import { printable } from '../../catalog/problems.ts';
 import { silentLogger } from '../../core/logger.ts';
 import { formatCount, parseDuration } from '../../core/units.ts';
 import { connectKafka } from '../../kafka/kafka-broker.ts';
 import { desiredOf } from '../../plan/desired.ts';
-import { printable } from '../../plan/printable.ts';
 import { type Retirement, retire } from '../../plan/retire/retire.ts';
 import { print, printJson } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';

@@ -1,8 +1,8 @@
 import { Document, isSeq, visit } from 'yaml';
 import type { Admin } from '../../broker/admin.ts';
 import { BrokerError } from '../../broker/errors.ts';
+import { printable } from '../../catalog/problems.ts';
 import { MillraceError } from '../../core/errors.ts';
-import { printable } from '../printable.ts';
 import { readGroups } from '../readers.ts';
 import { takeSnapshot } from '../snapshot.ts';
 import { type Draft, draftCatalog, type Survey } from './draft-catalog.ts';

@@ -6,7 +6,7 @@ const object = (properties) => ({ type: 'object', properties, required: Object.k
 const [text, integer] = [{ type: 'string' }, { type: 'integer' }];
 
 /** Accounts whose deposits are numbered from 1, so that a loss, a repeat or a swap shows. */
-export function bankCatalog(env = 'dev', teller = {}) {
+export function bankCatalog(env = 'dev', note = {}) {
   return defineCatalog({
     system: { code: 7, name: 'bank', owner: 'tests' },
     environments: { [env]: { bootstrap: '127.0.0.1:9092', brokers: 1 } },
@@ -23,7 +23,7 @@ export function bankCatalog(env = 'dev', teller = {}) {
         },
         events: {
           'entry.booked': { key: 'account', partitions: 2, schema: object({ account: text, n: integer }) },
-          'note.written': { schema: object({ text }) },
+          'note.written': { schema: object({ text }), ...note },
         },
       },
     },
@@ -32,7 +32,8 @@ export function bankCatalog(env = 'dev', teller = {}) {
         handles: ['accounts.deposit.make'],
         publishes: ['accounts.entry.booked', 'accounts.note.written'],
         outbox: true,
-        ...teller,
+        // With fixed transactional ids, a killed replica's successor ends its open transaction at once.
+        instances: 2,
       },
       auditor: { subscribes: ['accounts.entry.booked'] },
       importer: { publishes: ['accounts.entry.booked', 'accounts.note.written'], outbox: true },

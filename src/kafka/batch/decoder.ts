@@ -151,10 +151,10 @@ class Cursor {
     return name;
   }
 
-  /** A length that stays within the record. Negative for null. */
+  /** A length that stays within the record. -1 for null. */
   #length(): number {
     const length = this.varint();
-    if (length > this.#end - this.position) throw malformed();
+    if (length < -1 || length > this.#end - this.position) throw malformed();
     return length;
   }
 

@@ -162,13 +162,15 @@ export class KafkaMember implements Group {
 
   async #recover(thrown: unknown): Promise<void> {
     if (this.#hasLeft) return;
-    if (isExpulsion(thrown)) {
+    // Whoever is turned away without having an id would only be turned away again.
+    const hadId = this.#memberId !== '';
+    if (hadId && isExpulsion(thrown)) {
       const wasMember = this.generation !== undefined;
       this.#memberId = '';
       this.#owned = [];
       this.generation = undefined;
       if (wasMember) this.#options.listener.lost();
-    } else if (asKafkaError(thrown).remedy !== 'rejoin') {
+    } else if (!hadId || asKafkaError(thrown).remedy !== 'rejoin') {
       this.#report(thrown);
       await sleep(systemClock, PAUSE_AFTER_ERROR, this.#joins.signal);
     }

@@ -2,11 +2,12 @@ import type { PartitionFeed, PartitionSink } from '../../broker/broker.ts';
 import { partitionName, type TopicPartition } from '../../broker/records.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Codecs } from '../batch/compression.ts';
+import { batchSize } from '../batch/decoder.ts';
 import { KafkaError, kafkaError } from '../error-codes.ts';
 import { Backoff } from '../retry.ts';
 import { Chunk, type Delivery, type Position } from './chunk.ts';
-import type { Fetched } from './fetch-request.ts';
-import type { Holder, ReadAhead } from './read-ahead.ts';
+import { type Fetched, RESPONSE_BYTES } from './fetch-request.ts';
+import { FULL_SHARE, type Holder, type ReadAhead } from './read-ahead.ts';
 
 /** What a feed needs from its reader. */
 export interface FeedHost {
@@ -34,8 +35,8 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
   isFetching = false;
   /** The last answer left nothing to read. */
   isCaughtUp = false;
-  /** Its next batch did not fit its share of a fetch. */
-  needsFullShare = false;
+  /** What its next batch is likely to need. With less, it gets nothing unless it comes first in a response. */
+  batchBytes = 0;
   readonly #host: FeedHost;
   readonly #sink: PartitionSink;
   /** After the last delivery. */
@@ -85,8 +86,14 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
     if (this.#state === 'flowing') this.#host.wake(this);
   }
 
-  /** `fetched` is undefined if the broker had nothing new to say. `othersGotData` is about the same response. */
-  receive(fetched: Fetched | undefined, othersGotData: boolean): void {
+  /** By now it may be with another broker's fetcher, which has been waiting for this. */
+  fetchEnded(): void {
+    this.isFetching = false;
+    this.#host.wake(this);
+  }
+
+  /** `fetched` is undefined if the broker had nothing new to say. `responseBytes` counts all partitions' batches. */
+  receive(fetched: Fetched | undefined, responseBytes: number): void {
     if (this.#state === 'closed') return;
     const error = fetched && this.#errorIn(fetched);
     if (error) {
@@ -98,11 +105,13 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
     const chunk = new Chunk(fetched);
     this.next = chunk.end && chunk.end.offset > this.next.offset ? chunk.end : this.next;
     // Offsets with no batch behind them, as compaction leaves, must not look like a backlog that never ends.
-    this.isCaughtUp = this.next.offset >= fetched.stableEnd || !othersGotData;
+    this.isCaughtUp = this.next.offset >= fetched.stableEnd || responseBytes === 0;
     if (chunk.isSpent) {
-      this.needsFullShare ||= !this.isCaughtUp;
+      const wasCrowdedOut = responseBytes > RESPONSE_BYTES - FULL_SHARE;
+      if (!this.isCaughtUp && !wasCrowdedOut) this.batchBytes = FULL_SHARE;
       return;
     }
+    this.batchBytes = Math.min(FULL_SHARE, batchSize(fetched.bytes, 0));
     this.#chunks.push(chunk);
     if (this.#chunks.length === 1) this.#deliver();
     this.#account();

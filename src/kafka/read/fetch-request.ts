@@ -45,7 +45,7 @@ export interface FetchResponse {
 }
 
 /** A broker exceeds this only for a first batch that is larger. */
-const RESPONSE_BYTES = 8 * 1024 * 1024;
+export const RESPONSE_BYTES = 8 * 1024 * 1024;
 const READ_COMMITTED = 1;
 const DIVERGING_EPOCH_TAG = 0;
 

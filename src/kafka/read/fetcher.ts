@@ -89,7 +89,7 @@ export class Fetcher {
 
   #finish(round: Round, outcome: FetchResponse | Error): void {
     this.wake();
-    for (const sharers of round.values()) for (const { feed } of sharers) feed.isFetching = false;
+    for (const sharers of round.values()) for (const { feed } of sharers) feed.fetchEnded();
     const answers = new Map<string, Fetched>();
     let error = outcome instanceof Error ? asKafkaError(outcome) : undefined;
     if (!(outcome instanceof Error)) {
@@ -98,14 +98,14 @@ export class Fetcher {
       if (outcome.errorCode !== 0) error = kafkaError(outcome.errorCode);
       for (const fetched of outcome.partitions) answers.set(partitionName(fetched), fetched);
     }
-    const gotData = [...answers.values()].some(({ bytes }) => bytes.length > 0);
+    const responseBytes = [...answers.values()].reduce((sum, { bytes }) => sum + bytes.length, 0);
     for (const [name, sharers] of round) {
       const fetched = answers.get(name);
       for (const { feed, from } of sharers) {
         if (feed.next !== from || !this.feeds.has(feed)) continue;
-        if (fetched && (fetched.bytes.length > 0 || !gotData)) this.#sendToBack(feed);
+        if (fetched && (fetched.bytes.length > 0 || responseBytes === 0)) this.#sendToBack(feed);
         if (error) feed.fail(error);
-        else feed.receive(fetched, gotData);
+        else feed.receive(fetched, responseBytes);
       }
     }
   }
@@ -120,7 +120,7 @@ function wantsOf(round: Round, share: number): Map<string, Want> {
   const wants = new Map<string, Want>();
   for (const [name, [first]] of round) {
     if (!first) continue;
-    const { topic, partition, leaderEpoch, needsFullShare } = first.feed;
+    const { topic, partition, leaderEpoch, batchBytes } = first.feed;
     const { offset, lastEpoch } = first.from;
     wants.set(name, {
       topic,
@@ -128,7 +128,7 @@ function wantsOf(round: Round, share: number): Map<string, Want> {
       offset,
       leaderEpoch,
       lastEpoch,
-      maxBytes: needsFullShare ? FULL_SHARE : share,
+      maxBytes: Math.max(share, batchBytes),
     });
   }
   return wants;

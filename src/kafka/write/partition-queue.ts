@@ -24,6 +24,8 @@ export class PartitionQueue<R extends OutputRecord> implements TopicPartition {
   #sent = 0;
   #sequence = 0;
   #anchored = false;
+  /** How many of the first records go one to a batch. */
+  #singly = 0;
 
   constructor(destination: Destination, partition: number, epoch: ProducerEpoch, transactional: boolean) {
     this.topic = destination.topic;
@@ -78,6 +80,7 @@ export class PartitionQueue<R extends OutputRecord> implements TopicPartition {
     const stored = this.#records.slice(this.#first, this.#first + count);
     this.#sent--;
     this.#first += count;
+    this.#singly = Math.max(0, this.#singly - count);
     // After a long silence the broker may have forgotten us again.
     this.#anchored = this.size > 0;
     if (this.#first >= this.size) [this.#records, this.#first] = [this.#records.slice(this.#first), 0];
@@ -97,6 +100,11 @@ export class PartitionQueue<R extends OutputRecord> implements TopicPartition {
     [this.#records, this.#first, this.#batches] = [waiting.filter((_, index) => !drop(index)), 0, []];
     this.rewind();
     return waiting.filter((_, index) => drop(index));
+  }
+
+  /** After `repack`: finds out which of the first records is at fault, when the broker has not said. */
+  packSingly(count: number): void {
+    this.#singly = count;
   }
 
   /** Takes out the record that `next` could not encode. */
@@ -119,7 +127,7 @@ export class PartitionQueue<R extends OutputRecord> implements TopicPartition {
       sequence,
       transactional: this.#transactional,
       codec: this.destination.codec,
-      maxBytes: this.destination.batchBytes,
+      maxBytes: this.encoded < this.#singly ? 0 : this.destination.batchBytes,
     });
     const batch = { bytes, count, uncompressedBytes, sequence };
     this.#sequence = (sequence + count) % 2 ** 31;

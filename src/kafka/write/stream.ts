@@ -110,20 +110,15 @@ export class Stream<R extends OutputRecord> {
     this.#settled(doubtful, unknownOutcome(`A record for the topic "${this.queue.topic}"`, error));
   }
 
-  /** Halves a batch that is too large until it fits or is one record, so that exactly the faulty ones are refused. */
+  /** Refuses only records that the broker has named or was given alone. Any other batch is split and sent again. */
   #shed(error: KafkaError, culprits: readonly number[]): void {
     const { queue } = this;
     const { count, uncompressedBytes } = queue.head as Batch;
-    if (error.code === 'record-too-large' && count > 1) {
-      queue.destination.batchBytes = Math.min(queue.destination.batchBytes, uncompressedBytes >> 1);
-      queue.repack();
-      return;
-    }
-    const named = new Set(culprits.filter((index) => index >= 0 && index < count));
-    this.#settled(
-      queue.repack((index) => (named.size > 0 ? named.has(index) : index < count)),
-      error,
-    );
+    const named = new Set(count === 1 ? [0] : culprits.filter((index) => index >= 0 && index < count));
+    const refused = queue.repack((index) => named.has(index));
+    if (refused.length > 0) this.#settled(refused, error);
+    else if (error.code !== 'record-too-large') queue.packSingly(count);
+    else queue.destination.batchBytes = Math.min(queue.destination.batchBytes, uncompressedBytes >> 1);
   }
 }
 

@@ -44,7 +44,7 @@ export class TransactionRequests {
     });
   }
 
-  /** V1 only. `explain` may add to the error of a partition. */
+  /** `explain` may add to the error of a partition. */
   addPartitions(
     { producerId, producerEpoch }: ProducerEpoch,
     partitions: readonly TopicPartition[],

@@ -100,20 +100,27 @@ export class TransactionSession implements TransactionalProducer {
   }
 
   /**
-   * The offsets go first, and alone. While the coordinator is busy with this id, ending the last transaction or adding
-   * to this one, a broker holds a Produce back for 20 ms at a time; offsets it refuses at once, and we can ask again
-   * a millisecond later.
+   * Under V2 a leader adds its partitions to the transaction by itself. But if it finds the coordinator busy with this
+   * id, ending the last transaction or serving another leader, it sleeps 20 ms before it asks again. Our own requests
+   * are refused at once and repeated a millisecond later, so one of them always goes first, and only a lone leader is
+   * left to add anything.
    */
   async #writeV2(loads: readonly Load[], progress: Progress | undefined): Promise<void> {
     if (progress) await this.#requests.sendOffsets(this.#epoch, progress);
+    const leaders = new Set(loads.map((load) => this.#cluster.metadata.leader(load)?.node.nodeId));
+    if (!progress || leaders.size > 1) await this.#addPartitions(loads);
     await this.#produce(loads);
   }
 
   async #writeV1(loads: readonly Load[], progress: Progress | undefined): Promise<void> {
-    const explain = (error: KafkaError, { topic, partition }: TopicPartition): KafkaError =>
-      blame(error, loads.find((load) => load.topic === topic && load.partition === partition)?.records ?? []);
-    if (loads.length > 0) await this.#requests.addPartitions(this.#epoch, loads, explain);
+    if (loads.length > 0) await this.#addPartitions(loads);
     await allOrGravest([this.#produce(loads), progress && this.#requests.sendOffsets(this.#epoch, progress)]);
+  }
+
+  #addPartitions(loads: readonly Load[]): Promise<void> {
+    return this.#requests.addPartitions(this.#epoch, loads, (error, { topic, partition }) =>
+      blame(error, loads.find((load) => load.topic === topic && load.partition === partition)?.records ?? []),
+    );
   }
 
   /** Ends only when no request is under way. It goes on past a refused record, so as to name them all at once. */

@@ -1,0 +1,18 @@
+import type { OutputRecord } from '../../broker/records.ts';
+import { loadCodecs } from './compression.ts';
+import { type BatchOptions, encodeBatch } from './encoder.ts';
+import * as at from './layout.ts';
+
+export const codecs = await loadCodecs();
+
+/** All the records in one batch. */
+export function batchOf(records: readonly OutputRecord[], options: Partial<BatchOptions> = {}): Buffer {
+  const producer = { producerId: 7n, producerEpoch: 0, sequence: 0, transactional: false };
+  return encodeBatch(records, 0, { ...producer, codec: codecs.none, maxBytes: 2 ** 30, ...options }).bytes;
+}
+
+/** Gives a changed batch the right checksum. */
+export function reseal(batch: Buffer): Buffer {
+  batch.writeUInt32BE(at.checksumOf(batch), at.CRC);
+  return batch;
+}

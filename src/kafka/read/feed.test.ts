@@ -1,0 +1,71 @@
+import { setImmediate as turn } from 'node:timers/promises';
+import { expect, it } from 'vitest';
+import { batchOf, codecs } from '../batch/batch.fixture.ts';
+import * as at from '../batch/layout.ts';
+import { Feed } from './feed.ts';
+import { FULL_SHARE, ReadAhead } from './read-ahead.ts';
+
+const OFFSET_OUT_OF_RANGE = 1;
+const value = Buffer.alloc(2 ** 20 - 100);
+
+function open(readAhead = new ReadAhead()) {
+  const seen = { offsets: [], errors: [] };
+  const host = { codecs, readAhead, wake() {}, relocate() {}, forget() {} };
+  const feed = new Feed(host, { topic: 't', partition: 0 }, 0, {
+    records: (records) => seen.offsets.push(...records.map(({ offset }) => offset)),
+    error: ({ code }) => seen.errors.push(code),
+  });
+  /** Answers a fetch with one record of 1 MiB, at the offset that the feed asks for. */
+  const answer = (changes = {}, damage = (_) => {}) => {
+    const bytes = batchOf([{ key: null, value, headers: [] }]);
+    at.writeInt64(bytes, feed.next.offset, at.BASE_OFFSET);
+    damage(bytes);
+    feed.receive({ errorCode: 0, stableEnd: 1000, aborted: [], bytes, ...changes }, bytes.length);
+  };
+  return Object.assign(seen, { feed, answer });
+}
+
+it('keeps no more than 32 MiB for any number of paused feeds, and loses nothing by it', async () => {
+  const readAhead = new ReadAhead();
+  const all = Array.from({ length: 50 }, () => open(readAhead));
+  for (const { feed } of all) feed.pause();
+  for (const { feed, answer } of [...all, ...all]) while (feed.wantsFetch) answer();
+  expect(all.reduce((held, { feed }) => held + feed.next.offset, 0)).toBe(32);
+  expect(all.flatMap(({ offsets }) => offsets)).toEqual([]);
+
+  for (const { feed, answer, offsets } of [all[0], all[49]]) {
+    feed.resume();
+    for (; offsets.length < 4; await turn()) if (feed.wantsFetch) answer();
+    expect(offsets.slice(0, 4)).toEqual([0, 1, 2, 3]);
+  }
+});
+
+it('reports a damaged batch, and asks for the same offset again', () => {
+  const { feed, answer, offsets, errors } = open();
+  answer();
+  answer({}, (bytes) => bytes.fill(1, 500, 501));
+  expect([offsets, errors, feed.next.offset]).toEqual([[0], ['batch-corrupt'], 1]);
+  answer();
+  expect(offsets).toEqual([0, 1]);
+});
+
+it.each([
+  ['retention has passed', { errorCode: OFFSET_OUT_OF_RANGE }],
+  ['the log was cut back from', { divergesAt: 0 }],
+])('delivers what it holds before it reports an offset that %s', async (_, refusal) => {
+  const { feed, answer, offsets, errors } = open();
+  feed.pause();
+  answer();
+  answer(refusal);
+  expect([errors, feed.wantsFetch]).toEqual([[], false]);
+  feed.resume();
+  await turn();
+  answer(refusal);
+  expect([offsets, errors, feed.wantsFetch]).toEqual([[0], ['offset-out-of-range'], false]);
+});
+
+it('asks for more when its next batch did not fit', () => {
+  const { feed, answer } = open();
+  answer({ bytes: batchOf([{ key: null, value, headers: [] }]).subarray(0, 65_536) });
+  expect([feed.next.offset, feed.batchBytes, feed.wantsFetch]).toEqual([0, FULL_SHARE, true]);
+});

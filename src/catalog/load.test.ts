@@ -88,6 +88,10 @@ describe('a catalog as people save it', () => {
     ['a decimal comma', CLEAN.replace('rate: 500', 'rate: 0,5'), 17, 'a comma ends a value'],
     ['months', CLEAN.replace('8h', '3M'), 17, 'm (minutes)'],
     ['an alias without an anchor', CLEAN.replace('[geocoding]', '*all'), 27, 'no finished anchor'],
+    ['a Markdown fence', `\`\`\`yaml\n${CLEAN}\`\`\`\n`, 1, 'Markdown fence'],
+    ['a merge conflict', `${CLEAN}<<<<<<< HEAD\n  a: {}\n=======\n  b: {}\n>>>>>>> main\n`, 28, 'merge conflict'],
+    ['a no-break space after a key', CLEAN.replace('process: ', 'process:\u00A0'), 7, 'no-break space'],
+    ['no-break spaces as indentation', CLEAN.replace('  crm', '\u00A0\u00A0crm'), 26, 'no-break space'],
     ['nothing in it', '', 1, 'Add "system"'],
   ])('with %s gives the line and the cause', (_, text, line, cause) => {
     expect(inspectCatalog(text).problems[0]).toMatchObject({ line, message: expect.stringContaining(cause) });
@@ -183,6 +187,7 @@ ${times(clients, (i) => `  c${i}: { uses: d }`)}`;
       `a0: &a0 x\n${times(200, (i) => `a${i + 1}: &a${i + 1} [*a${i}]`)}`,
       'more than 100 deep',
     ],
+    ['a file of another kind', times(1200, (i) => `k${i}: 1`), 'first 1000 errors'],
     ['too many uses', crowd(1000, '{}'), '250,000 messages'],
     ['too many topics', crowd(100, `{ ${times(9, (i) => ` v${i + 1}: {},`)} current: v1 }`), '100,000 topics'],
   ])('%s is refused', (_, text, reason) => {
@@ -217,6 +222,7 @@ describe('secrets', () => {
     'sasl: { mechanism: plain, password: @hunter2 }',
     'sasl: { mechanism: plain, password: [hunter2] }',
     'sasl: { mechanism: plain, password: a,hunter2,hunter2 }',
+    'tls: { key: a } }\nhunter2 {',
     'sasl: geo:hunter2',
     'bootstrap: "geo:hunter2@broker:9092"',
     'registry: { url: "https://geo:hunter2@registry.example" }',

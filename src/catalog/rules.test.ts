@@ -38,6 +38,7 @@ describe('one mistake gives one error, with its fix', () => {
       { ...suggests('map.rotate'), 'glossary/owners': ['@architects'] },
       'Ask @architects to add "rotate: rotated"',
     ],
+    ['invalid-name', { 'glossary/actions/process': 'Processed' }, 'Write "processed"'],
     ['duplicate-term', { 'glossary/actions/handle': 'processed' }, 'already the outcome of "process"'],
     ['duplicate-message', { 'domains/suggest/events/query.processed': event }, 'Remove this entry'],
     ['abbreviation-clash', { 'naming/abbreviations': { commands: 'c', events: 'c' } }, 'already stands for "commands"'],

@@ -17,7 +17,7 @@ export class Vocabulary {
   readonly glossary: Glossary;
   /** The catalog's. */
   readonly #report: Report;
-  /** Undefined when the glossary's file could not be read: then no term is blamed for being absent from it. */
+  /** Undefined when the glossary could not be read in full: then no term is blamed for being absent from it. */
   readonly #terms: GlossaryFile | undefined;
   readonly #used = new Set<string>();
 
@@ -27,7 +27,7 @@ export class Vocabulary {
     const file = path === undefined || isAbsolute(path) ? path : join(dirname(catalogFile), path);
     const source =
       file === undefined ? { terms: (typed ?? {}) as GlossaryFile, report: reading.report } : open(file, read, reading);
-    this.#terms = source?.terms;
+    this.#terms = source?.report.hasErrors(file === undefined ? 'glossary' : undefined) ? undefined : source?.terms;
     this.glossary = {
       entities: new Set(source?.terms.entities?.values()),
       actions: source?.terms.actions ?? new Map(),

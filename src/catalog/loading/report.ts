@@ -1,10 +1,14 @@
 import type { Path, Place, Problem } from '../problems.ts';
 import { isEmpty, type Node, placeIn } from './tree.ts';
 
+const MAX_ERRORS = 1000;
+
 /** Collects what is wrong with one document, so that everything is said in one pass. */
 export class Report {
   readonly problems: Problem[];
   readonly #root: Node;
+  readonly #faulty = new Set<unknown>();
+  #errors = 0;
 
   constructor(root: Node, problems: Problem[]) {
     this.#root = root;
@@ -19,15 +23,24 @@ export class Report {
     return node !== undefined && !isEmpty(node);
   }
 
+  /** Whether an error has been reported under this top-level key; without a key, anywhere. */
+  hasErrors(key?: string): boolean {
+    return key === undefined ? this.#faulty.size > 0 : this.#faulty.has(key);
+  }
+
   error(path: Path, code: string, message: string, place?: Place): void {
-    this.add('error', path, code, message, place);
+    this.#faulty.add(path[0]);
+    if (++this.#errors <= MAX_ERRORS) this.#add('error', path, code, message, place);
+    if (this.#errors === MAX_ERRORS + 1) {
+      this.#add('error', [], 'too-many-problems', `Only the first ${MAX_ERRORS} errors are shown. Mend those.`);
+    }
   }
 
   warning(path: Path, code: string, message: string): void {
-    this.add('warning', path, code, message);
+    this.#add('warning', path, code, message);
   }
 
-  add(
+  #add(
     severity: Problem['severity'],
     path: Path,
     code: string,

@@ -1,10 +1,9 @@
-import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument, type YAMLError } from 'yaml';
+import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode } from 'yaml';
 import { formatCount, formatSize } from '../../core/units.ts';
 import type { Place, Problem } from '../problems.ts';
 import { quoted } from './report.ts';
 import { MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES, type Mapping, type Node } from './tree.ts';
-
-const MAX_SYNTAX_ERRORS = 5;
+import { lineAt, MISPLACED_NO_BREAK, mayHoldSecret, parseYaml, TOO_DEEP, USE_PLAIN_SPACES } from './yaml-syntax.ts';
 
 /** A node with its size and height once aliases are expanded. They are added up, never expanded to be counted. */
 interface Measured {
@@ -21,7 +20,6 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
     const { line, col } = lineCounter.linePos(offset);
     return { file, line: line || 1, column: col || 1 };
   };
-  const lineAt = (offset: number) => text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0] ?? '';
   let usable = true;
   const complain = (offset: number, code: string, message: string) => {
     problems.push({ severity: 'error', code, message, ...placeAt(offset) });
@@ -40,21 +38,9 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
   }
   if (text.includes('\0')) return refuse(0, 'not-utf8', 'The file is not UTF-8 text. Save it as UTF-8.');
 
-  // The library's own checks for repeated keys and its search for anchors both take quadratic time.
-  const document = parseDocument(text, {
-    lineCounter,
-    prettyErrors: false,
-    uniqueKeys: false,
-    schema: 'core',
-    merge: false,
-  });
-  const faults = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
-  if (faults.length > 0) {
-    // One slip confuses the parser for the rest of its line, and often beyond.
-    const firstOfLine = new Map(faults.toReversed().map((fault) => [placeAt(fault.pos[0]).line, fault]));
-    for (const fault of [...firstOfLine.values()].sort((a, b) => a.pos[0] - b.pos[0]).slice(0, MAX_SYNTAX_ERRORS)) {
-      complain(fault.pos[0], 'yaml-syntax', explainFault(fault, lineAt(fault.pos[0])));
-    }
+  const parsed = parseYaml(text, lineCounter);
+  if ('faults' in parsed) {
+    for (const { offset, code, message } of parsed.faults) complain(offset, code, message);
     return undefined;
   }
 
@@ -69,12 +55,14 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
     if (isAlias(yaml)) {
       const target = anchors.get(yaml.source);
       if (!target) {
-        const what = mayHoldSecret(lineAt(offset)) ? 'This alias' : `The alias ${quoted(`*${yaml.source}`)}`;
+        const what = mayHoldSecret(lineAt(text, offset)) ? 'This alias' : `The alias ${quoted(`*${yaml.source}`)}`;
         const fix = 'Define it above, or quote the value if it is text.';
         refuse(offset, 'yaml-syntax', `${what} follows no finished anchor. ${fix}`);
       }
       measured = target ?? measured;
     } else if (isScalar(yaml)) {
+      if (yaml.type === 'PLAIN' && MISPLACED_NO_BREAK.test(yaml.source))
+        refuse(offset, 'yaml-syntax', USE_PLAIN_SPACES);
       measured = { ...measured, node: { kind: 'scalar', place, value: yaml.value, text: yaml.source } };
     } else if (depth <= MAX_DEPTH) {
       const children: Measured[] = [];
@@ -91,7 +79,7 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
     }
     total += isAlias(yaml) ? measured.values : 1;
     if (depth + measured.height - 1 > MAX_DEPTH) {
-      refuse(offset, 'too-deep', `This is nested more than ${MAX_DEPTH} deep. Flatten it; a schema can use $ref.`);
+      refuse(offset, 'too-deep', TOO_DEEP);
     } else if (total > MAX_VALUES) {
       refuse(
         offset,
@@ -129,27 +117,6 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
     return entries;
   };
 
-  const { node } = convert(document.contents, 0, 1);
+  const { node } = convert(parsed.contents, 0, 1);
   return usable ? node : undefined;
-}
-
-function mayHoldSecret(line: string): boolean {
-  return /password|\bkey\s*:.*BEGIN/i.test(line);
-}
-
-function explainFault({ code, message }: YAMLError, line: string): string {
-  if (code === 'RESOURCE_EXHAUSTION')
-    return `This is nested more than ${MAX_DEPTH} deep. Flatten it; a schema can use $ref.`;
-  if (code === 'TAB_AS_INDENT') return 'This line is indented with a tab, which YAML does not allow. Use spaces.';
-  if (code === 'MULTIPLE_DOCS') return 'A second YAML document starts here. Remove the "---" line: a file holds one.';
-  if (/^(<{7}|={7}|>{7})/.test(line)) return 'This is a marker of a merge conflict. Resolve the conflict.';
-  if (/^ *\u00A0/.test(line))
-    return 'This line is indented with no-break spaces, as pasted text often is. Use plain spaces.';
-  if (/[{[].*[:,] +\$\{/.test(line)) return 'Inside { } or [ ], a variable needs quotes. Write "${NAME}".';
-  // The parser's messages may quote the text that it stumbled on.
-  if (mayHoldSecret(line)) return 'This line is not valid YAML. Put a value with special characters in single quotes.';
-  if (code === 'BLOCK_AS_IMPLICIT_KEY' || code === 'MULTILINE_IMPLICIT_KEY') {
-    return 'This is not valid YAML. Check the indentation and the space after each colon, and quote text that holds ": ".';
-  }
-  return `This is not valid YAML: ${message.slice(0, 200)}. Check the indentation, brackets and quotes here.`;
 }

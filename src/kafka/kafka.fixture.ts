@@ -1,0 +1,40 @@
+import { promisify } from 'node:util';
+import { describeTransactionsV0 } from '@platformatic/kafka';
+import { onTestFinished } from 'vitest';
+import { startProxy } from '../../test/support/proxy.ts';
+import { createTopics, uniqueName, waitUntil } from '../../test/support/rigs.ts';
+import { type TopicSpec, withConnection } from '../../test/support/topics.ts';
+import type { ConnectionOptions } from '../broker/connection.ts';
+import { silentLogger } from '../core/logger.ts';
+import { connectKafka } from './kafka-broker.ts';
+
+/** Closed when the test ends. */
+export async function connect(bootstrap: string, security: Partial<ConnectionOptions> = {}) {
+  const broker = await connectKafka({ bootstrap, ...security, clientId: 'test', logger: silentLogger });
+  onTestFinished(() => broker.close());
+  return broker;
+}
+
+export async function connectThroughProxy(bootstrap: string, security?: Partial<ConnectionOptions>) {
+  const proxy = await startProxy(bootstrap);
+  onTestFinished(() => proxy.close());
+  return { proxy, broker: await connect(proxy.bootstrap, security) };
+}
+
+export async function newTopic(bootstrap: string, spec: Partial<TopicSpec> = {}): Promise<string> {
+  const name = uniqueName();
+  await createTopics(bootstrap, [{ name, ...spec }]);
+  return name;
+}
+
+/** What a single broker's coordinator holds for a transactional id. Undefined once that has expired. */
+export function transactionState(bootstrap: string, id: string) {
+  return withConnection(bootstrap, async (connection) => {
+    const answer = await promisify(describeTransactionsV0.api)(connection, [id]).catch((error) => error.response);
+    return answer.transactionStates.find(({ errorCode }) => errorCode === 0);
+  });
+}
+
+export async function untilExpired(bootstrap: string, id: string): Promise<void> {
+  await waitUntil(`${id} to expire`, async () => !(await transactionState(bootstrap, id)), { interval: 100 });
+}

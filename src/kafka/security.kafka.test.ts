@@ -1,0 +1,149 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { first, follow, join, plainProducer, record, transactional } from '../../test/conformance/stage.ts';
+import { startSecureCluster } from '../../test/support/clusters.ts';
+import { uniqueName, waitUntil } from '../../test/support/rigs.ts';
+import { freePort } from '../local/ports.ts';
+import { connect, connectThroughProxy, newTopic, untilExpired } from './kafka.fixture.ts';
+
+let cluster;
+beforeAll(async () => {
+  cluster = await startSecureCluster({
+    users: { admin: 'sesame', nobody: 'nothing' },
+    authorizer: true,
+    config: {
+      'super.users': 'User:admin;User:ANONYMOUS;User:CN=client',
+      'connections.max.reauth.ms': 2_000,
+      'transactional.id.expiration.ms': 8_000,
+      'transaction.remove.expired.transaction.cleanup.interval.ms': 200,
+    },
+  });
+});
+afterAll(() => cluster?.stop());
+
+const login = (mechanism, password = 'sesame', username = 'admin') => ({ sasl: { mechanism, username, password } });
+const withToken = (token) => ({ sasl: { mechanism: 'OAUTHBEARER', token } });
+const trusting = () => ({ tls: { ca: cluster.ca } });
+
+function unsignedToken(lifetime = 600) {
+  const part = (json) => Buffer.from(JSON.stringify(json)).toString('base64url');
+  const now = Math.floor(Date.now() / 1000);
+  return `${part({ alg: 'none' })}.${part({ sub: 'admin', iat: now - 60, exp: now + lifetime })}.`;
+}
+
+describe('a secured cluster', () => {
+  it.each([
+    ['TLS', 'TLS', trusting],
+    ['a client certificate', 'MTLS', () => ({ tls: { ca: cluster.ca, ...cluster.client } })],
+    ['PLAIN over TLS', 'SASLTLS', () => ({ ...trusting(), ...login('PLAIN') })],
+    ['SCRAM-SHA-256', 'SASL', () => login('SCRAM-SHA-256')],
+  ])('is written and read with %s', async (_, listener, security) => {
+    const [broker, topic] = [
+      await connect(cluster.bootstrapOf(listener), security()),
+      await newTopic(cluster.bootstrap),
+    ];
+    await plainProducer(broker).send(record(topic, 'v'));
+    const seen = follow(broker, first(topic));
+    await waitUntil('the record', () => seen.position === 1);
+    expect(seen.values).toEqual(['v']);
+  });
+
+  it('has its connections authenticate again, by SCRAM and by token, without disturbing the work', async () => {
+    let tokens = 0;
+    const provider = async () => unsignedToken(600 + tokens++);
+    const work = async (security) => {
+      const { proxy, broker } = await connectThroughProxy(cluster.bootstrapOf('SASL'), security);
+      const [topic, groupId] = [await newTopic(cluster.bootstrap), uniqueName()];
+      const [member, seen] = [join(broker, groupId, [topic], 10_000), follow(broker, first(topic))];
+      await waitUntil('the assignment', () => member.owned.length === 1);
+      const [producer, written, again] = [await transactional(broker), [], new Set()];
+      // A new connection shakes hands with its second request.
+      proxy.intercept(
+        'request',
+        ({ api, correlationId }) => void (api === 'SaslHandshake' && correlationId > 2 && again.add({})),
+      );
+      await waitUntil('eight renewed sessions', async () => {
+        const offsets = [{ ...first(topic), offset: written.push(String(written.length)), metadata: '' }];
+        await producer.transact([record(topic, written.at(-1))], {
+          groupId,
+          generation: member.group.generation,
+          offsets,
+        });
+        return again.size >= 8;
+      });
+      await waitUntil('the last record', () => seen.values.length >= written.length);
+      expect([seen.values, seen.errors, member.lost, member.group.generation.generationId]).toEqual([
+        written,
+        [],
+        0,
+        1,
+      ]);
+    };
+    await Promise.all([work(login('SCRAM-SHA-512')), work(withToken(provider))]);
+    expect(tokens).toBeGreaterThan(8);
+  });
+
+  it('names what a principal may not do', async () => {
+    const broker = await connect(cluster.bootstrapOf('SASL'), login('PLAIN', 'nothing', 'nobody'));
+    const topic = await newTopic(cluster.bootstrap);
+    const [denied, seen, errors] = [record(topic, 'v'), follow(broker, first(topic)), []];
+    const listener = { error: (error) => errors.push(error) };
+    broker.joinGroup({ groupId: 'g', clientId: 'test', topics: [], sessionTimeout: 6000, listener });
+    await expect(plainProducer(broker).send(denied)).rejects.toMatchObject({ code: 'topic-denied', refused: [denied] });
+    await expect(transactional(broker)).rejects.toMatchObject({ remedy: 'configure', code: 'transactional-id-denied' });
+    await waitUntil('both errors', () => seen.errors.length > 0 && errors.length > 0);
+    expect([seen.errors[0].code, errors[0].code]).toEqual(['topic-denied', 'group-denied']);
+  });
+});
+
+describe('connecting', () => {
+  const failing = () => Promise.reject(new Error('The vault is sealed.'));
+  const cases = [
+    ['a wrong SCRAM password', 'authentication-failed', 'SASL', () => login('SCRAM-SHA-512', 'hunter2')],
+    ['a wrong PLAIN password', 'authentication-failed', 'SASL', () => login('PLAIN', 'hunter2')],
+    ['an expired token', 'authentication-failed', 'SASL', () => withToken(() => unsignedToken(-30))],
+    ['a token provider that fails', 'token-unavailable', 'SASL', () => withToken(failing)],
+    ['no login where one is needed', 'sasl-required', 'SASL', () => ({})],
+    ['a login where none is taken', 'sasl-not-offered', 'PLAINTEXT', () => login('PLAIN', 'hunter2')],
+    ['plaintext to a TLS port', 'tls-required', 'TLS', () => ({})],
+    ['TLS to a plaintext port', 'tls-failed', 'PLAINTEXT', trusting],
+    ['an unknown authority', 'tls-untrusted', 'TLS', () => ({ tls: true })],
+    ['no client certificate where one is needed', 'tls-certificate-refused', 'MTLS', trusting],
+    ['a path for a certificate', 'tls-invalid', 'TLS', () => ({ tls: { ca: './ca.pem' } })],
+  ];
+
+  it.concurrent.for(cases)('with %s gives %s', async ([, code, listener, security], { expect }) => {
+    const error = await connect(cluster.bootstrapOf(listener), security()).catch((thrown) => thrown);
+    expect(error).toMatchObject({ code, next: expect.any(String) });
+    expect(error.message).not.toContain('hunter2');
+  });
+
+  it('to a closed or a silent port says that Kafka cannot be reached there', async () => {
+    const silent = createServer((socket) => socket.resume().on('error', () => {}));
+    await once(silent.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void silent.close());
+    const refused = async (port) =>
+      expect(connect(`127.0.0.1:${port}`)).rejects.toThrow(`Cannot reach Kafka at 127.0.0.1:${port}`);
+    await Promise.all([refused(await freePort()), refused(silent.address().port)]);
+  });
+});
+
+it('a restart of the only broker, and an id that expires meanwhile, lose and repeat nothing', async () => {
+  const [broker, topic, id] = [await connect(cluster.bootstrap), await newTopic(cluster.bootstrap), uniqueName()];
+  const [member, seen] = [join(broker, id, [topic], 20_000), follow(broker, first(topic))];
+  const [plain, idler] = [plainProducer(broker), await transactional(broker, id)];
+  await waitUntil('the assignment', () => member.owned.length === 1);
+  await idler.transact([record(topic, 'before')]);
+  await plain.send(record(topic, 'plain before'));
+  await cluster.nodes[0].kill();
+  await Promise.all([plain.send(record(topic, 'during')), cluster.nodes[0].start()]);
+
+  await untilExpired(cluster.bootstrap, id);
+  await expect(idler.transact([record(topic, 'expired')])).rejects.toMatchObject({ code: 'producer-expired' });
+  const offsets = [{ ...first(topic), offset: 1, metadata: '' }];
+  const progress = { groupId: id, generation: member.group.generation, offsets };
+  await (await transactional(broker, id)).transact([record(topic, 'after')], progress);
+  await waitUntil('the last record', () => seen.values.includes('after'));
+  expect([seen.values, member.lost]).toEqual([['before', 'plain before', 'during', 'after'], 0]);
+});

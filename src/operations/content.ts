@@ -84,7 +84,7 @@ export async function contentOf(
 }
 
 /** Avro also yields 64-bit integers and bytes. */
-function asJson(payload: unknown): unknown {
+export function asJson(payload: unknown): unknown {
   function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
     const original = this[key];
     if (Buffer.isBuffer(original)) return original.toString('base64');

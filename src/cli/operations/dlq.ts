@@ -4,14 +4,13 @@ import { type Cause, type DeadLetterDetail, DeadLetters } from '../../operations
 import type { DeadLetterFilter } from '../../operations/dead-letters/filter.ts';
 import type { Resolution } from '../../operations/dead-letters/letter.ts';
 import { type ResolveReport, resolveDeadLetters } from '../../operations/dead-letters/resolve.ts';
-import { printable } from '../../plan/printable.ts';
 import { counted } from '../catalog/table.ts';
 import { interruptible } from '../cluster/target.ts';
 import { print, say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { authorOf, momentOf } from './flags.ts';
-import { columns, inertJson, printLines, rawText, toSeconds, withoutPrefix } from './terminal.ts';
+import { columns, inert, inertJson, printLines, rawText, toSeconds, withoutPrefix } from './terminal.ts';
 
 type FilterFlags = { readonly [Key in Exclude<keyof DeadLetterFilter, 'ids'>]?: string };
 
@@ -140,7 +139,7 @@ export async function resolveCommand(action: Resolution['action'], ids: string[]
   const report = await withDeployment(flags, (deployment) =>
     interruptible((signal) => resolveDeadLetters(new DeadLetters(deployment), { ...options, signal, onProgress })),
   );
-  for (const { id, reason } of report.skipped.slice(0, SHOWN)) say(printable(`Skipped ${id}: ${reason}`));
+  for (const { id, reason } of report.skipped.slice(0, SHOWN)) say(inert(`Skipped ${id}: ${reason}`));
   print(flags.json ? inertJson(report) : summaryOf(report));
   if (report.skipped.length > 0 || report.left > 0) process.exitCode = 1;
 }

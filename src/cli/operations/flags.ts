@@ -9,7 +9,9 @@ export function momentOf(typed: string, now = Date.now()): number {
   if (text === 'all') return 0;
   if (!/^\d{4}-/.test(text)) return Math.max(0, now - parseDuration(text));
   const time = parseTime(text.length === 10 ? `${text}T00:00` : text.replace(' ', 'T'));
-  if (time !== undefined) return Math.max(0, time);
+  // `Date.parse` takes 30 February for a day in March.
+  const day = text.slice(0, 10);
+  if (time !== undefined && new Date(day).toISOString().startsWith(day)) return Math.max(0, time);
   throw new MillraceError('invalid-time', `${JSON.stringify(text.slice(0, 64))} is not a time.`, {
     next: 'Write a duration such as 2h, or a time such as 2026-03-01T12:00Z.',
   });

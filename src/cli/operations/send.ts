@@ -1,18 +1,19 @@
 import { loadCatalog } from '../../catalog/load.ts';
 import { readTextFile } from '../../catalog/loading/text-file.ts';
-import { messageNamed, serviceNamed } from '../../catalog/lookup.ts';
+import { clientNamed, messageNamed, serviceNamed } from '../../catalog/lookup.ts';
 import type { Catalog, Message } from '../../catalog/model.ts';
+import { clientPrincipal, servicePrincipal } from '../../catalog/principals.ts';
 import { connect } from '../../connect.ts';
 import { MillraceError, messageOf } from '../../core/errors.ts';
 import { stderrLogger } from '../../core/logger.ts';
 import { parseDuration } from '../../core/units.ts';
 import { Failure } from '../../core/verdicts.ts';
-import { printable } from '../../plan/printable.ts';
+import { asJson } from '../../operations/content.ts';
 import { firstStamp, receiptOf } from '../../service/composer.ts';
 import { print, say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { requireRightCluster } from './connect-deployment.ts';
-import { inertJson, printLines } from './terminal.ts';
+import { inert, inertJson, printLines } from './terminal.ts';
 
 interface SendFlags extends ClusterFlags {
   readonly data: string;
@@ -40,14 +41,15 @@ export async function sendCommand(name: string, flags: SendFlags): Promise<void>
       else await sender.send(name, body, ids);
       return flags.json ? print(inertJson(ids)) : printLines([ids.messageId]);
     }
-    say(printable(`Waiting for the outcome of ${ids.messageId}`));
+    say(inert(`Waiting for the outcome of ${ids.messageId}`));
     const result = await sender.request(name, body, { ...ids, timeout, onAccepted: () => say('Accepted') });
-    print(inertJson(result));
+    print(inertJson(asJson(result)));
   } catch (error) {
+    if (error instanceof MillraceError && error.code.endsWith('-denied')) throw wrongPrincipal(catalog, flags, error);
     if (!(error instanceof Failure)) throw error;
     const { code, message, details } = error;
     if (flags.json) print(inertJson({ code, message, details }));
-    say(printable(`failed: ${message} [${code}]`));
+    say(inert(`failed: ${message} [${code}]`));
     process.exitCode = 1;
   } finally {
     await system.close();
@@ -70,13 +72,33 @@ function requireSender(catalog: Catalog, { name, intent }: Message, { client, se
   }
 }
 
+function wrongPrincipal(
+  catalog: Catalog,
+  { client = '', service, env }: SendFlags,
+  cause: MillraceError,
+): MillraceError {
+  const principal =
+    service === undefined
+      ? clientPrincipal(clientNamed(catalog, client), env)
+      : servicePrincipal(catalog, serviceNamed(catalog, service), env);
+  const next = `Only ${principal} may write as ${service ?? client}; the operator may not. Use its credentials.`;
+  return new MillraceError(cause.code, cause.message.replace(` ${cause.next}`, ''), { next, cause });
+}
+
 export function payloadOf(data: string): unknown {
   const file = data.startsWith('@') ? data.slice(1) : undefined;
   try {
-    return JSON.parse(file === undefined ? data : readTextFile(file));
+    return JSON.parse(file === undefined ? data : readTextFile(file), exactly);
   } catch (cause) {
     const problem = `Cannot read ${file ?? '--data'} as JSON: ${messageOf(cause)}.`;
     const next = `Write --data '{"text": "…"}' with double quotes inside single ones, or --data @FILE.`;
-    throw new MillraceError('invalid-data', printable(problem), { next: file === undefined ? next : undefined, cause });
+    throw new MillraceError('invalid-data', inert(problem), { next: file === undefined ? next : undefined, cause });
   }
+}
+
+/** A long id would otherwise be sent as a neighbouring number. */
+function exactly(key: string, value: unknown): unknown {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value) && Math.abs(value as number) < 2 ** 64;
+  if (isRounded) throw new Error(`the number under "${key}" is too large to be exact, so write it as a string`);
+  return value;
 }

@@ -2,13 +2,12 @@ import { once } from 'node:events';
 import { listOf } from '../../core/spelling.ts';
 import type { Content, Sighting } from '../../operations/content.ts';
 import { tail } from '../../operations/tail.ts';
-import { printable } from '../../plan/printable.ts';
 import { interruptible } from '../cluster/target.ts';
 import { say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { momentOf } from './flags.ts';
-import { inertJson, rawText } from './terminal.ts';
+import { inert, inertJson, rawText } from './terminal.ts';
 
 interface TailFlags extends ClusterFlags {
   readonly client?: string;
@@ -27,7 +26,7 @@ export async function tailCommand(name: string, flags: TailFlags): Promise<void>
   await withDeployment(flags, (deployment) =>
     interruptible(async (signal) => {
       for await (const seen of tail(deployment, { name, client, from, follow, signal, onReady })) {
-        const text = flags.json ? inertJson(seen, 0) : linesOf(seen, flags).map(printable).join('\n');
+        const text = flags.json ? inertJson(seen, 0) : linesOf(seen, flags).map(inert).join('\n');
         if (!process.stdout.write(`${text}\n`)) await once(process.stdout, 'drain');
         if (--left === 0) break;
       }

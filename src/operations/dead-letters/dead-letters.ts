@@ -3,6 +3,7 @@ import { byteLength } from '../../core/bytes.ts';
 import { MillraceError } from '../../core/errors.ts';
 import { groupBy } from '../../core/group-by.ts';
 import { placesOf } from '../../engine/follow.ts';
+import { detach } from '../../engine/intake.ts';
 import { type Origin, readSetback } from '../../envelope/setback.ts';
 import { type Content, contentOf } from '../content.ts';
 import type { Deployment } from '../deployment.ts';
@@ -132,7 +133,7 @@ export class DeadLetters {
     await scan(this.deployment, spans, ({ wanted }, records) => {
       for (const record of records) {
         const filed = wanted.get(record.offset);
-        if (filed) found.set(filed, { ...record, value: record.value && Buffer.from(record.value) });
+        if (filed) found.set(filed, detach(record));
       }
     });
     return found;

@@ -1,5 +1,6 @@
 import { type InputRecord, partitionName, type TopicPartition } from '../../broker/records.ts';
 import type { Topology } from '../../catalog/topology.ts';
+import { detach } from '../../engine/intake.ts';
 import { Envelope } from '../../envelope/envelope.ts';
 import { positionId } from '../../envelope/ids.ts';
 import { traceIdOf } from '../content.ts';
@@ -51,8 +52,8 @@ export class Chain {
       if (this.#links.has(key)) continue;
       if (this.#links.size >= MOST_LINKS && !(isNamed && this.#named++ < MOST_LINKS)) this.isCut = true;
       else {
-        const value = holdsResolutions && record.value ? Buffer.from(record.value) : null;
-        this.#links.set(key, { place, record: { ...record, value }, envelope });
+        const value = holdsResolutions ? record.value : null;
+        this.#links.set(key, { place, record: detach({ ...record, value }), envelope });
         this.#met.add(correlationId);
       }
     }

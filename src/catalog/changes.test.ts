@@ -44,3 +44,12 @@ test('partitions are compared in each environment, and going below a stated coun
     'In prod: error partitions-shrink',
   ]);
 });
+
+test("a prefix that would reach a new client's topics is named", () => {
+  const prefixed = { 'access/patterns': 'prefixed', 'services/geocoder/subscribes': [] };
+  expect(changes({ ...prefixed, 'clients/app/uses': ['geocoding'] }, prefixed)).toEqual([]);
+  const alone = { ...prefixed, clients: { crm: { uses: ['geocoding', 'suggest', 'atlas'] } } };
+  expect(changes(prefixed, alone)).toMatchObject([
+    { code: 'prefix-too-wide', message: expect.stringMatching(/User:crm has READ on .*public\.events\.\*.*crm-eu/) },
+  ]);
+});

@@ -1,5 +1,6 @@
 import { groupBy } from '../core/group-by.ts';
 import { listOf } from '../core/spelling.ts';
+import { type Acl, aclsOf } from './acls.ts';
 import { pathOf } from './declaration.ts';
 import type { Catalog } from './model.ts';
 import type { Path, Problem } from './problems.ts';
@@ -32,6 +33,7 @@ export function checkChanges(catalog: Catalog, previous: Catalog): Problem[] {
     // Every environment has the same names after its prefix, so one speaks for all.
     const isLast = index === pairs.length - 1;
     if (isLast) checkDropped(now, before, note);
+    if (isLast && previous.access.patterns === 'prefixed') checkPrefixes(now, before, note);
     if (isLast || now.environment.groupPrefix !== before.environment.groupPrefix) checkGroups(now, before, note);
     checkPartitions(now, before, note);
   }
@@ -72,6 +74,20 @@ function checkPartitions(now: Topology, before: Topology, note: Note): void {
         note(severity, path, 'partitions-shrink', `${change}, and Kafka cannot shrink a topic. Keep the live count.`);
       }
     }
+  }
+}
+
+/** A prefix was exact for the earlier catalog, and `apply` alone leaves it in place. */
+function checkPrefixes(now: Topology, before: Topology, note: Note): void {
+  const grantOf = ({ principal, operation }: Acl) => `${principal} ${operation}`;
+  const onTopics = (acls: Acl[]) => acls.filter(({ resourceType }) => resourceType === 'TOPIC');
+  const allowed = new Set(onTopics(aclsOf(now, 'literal')).map((acl) => `${grantOf(acl)} ${acl.name}`));
+  const added = now.topics.filter(({ name }) => !before.topic(name));
+  for (const acl of onTopics(aclsOf(before)).filter(({ patternType }) => patternType === 'PREFIXED')) {
+    const exposed = added.find(({ name }) => name.startsWith(acl.name) && !allowed.has(`${grantOf(acl)} ${name}`));
+    if (!exposed) continue;
+    const problem = `${acl.principal} has ${acl.operation} on ${acl.name}*, which would also reach the new ${exposed.name}.`;
+    note('warning', ['access'], 'prefix-too-wide', `${problem} Apply this change with --prune.`);
   }
 }
 

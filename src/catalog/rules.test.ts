@@ -111,6 +111,16 @@ describe('what is allowed but probably not meant gives a warning', () => {
     ['client-unlimited', { 'domains/geocoding/limit': { rps: 5 } }, 'crm and crm-eu'],
     ['shared-principal', { 'clients/crm/principal': { prod: 'User:geo-search' } }, 'reaches internal topics'],
     ['schema-missing', { [`${MAP}/schema`]: undefined }, 'takes any object'],
+    [
+      'unknown-key-field',
+      { [MAP]: { key: 'mapID', schema: { properties: { mapId: { type: 'string' } } } } },
+      'Did you mean "mapId"?',
+    ],
+    [
+      'unknown-key-field',
+      { [MAP]: { key: 'map.id', schema: { type: 'record', name: 'M', fields: [{ name: 'sheet', type: 'string' }] } } },
+      'top-level field: sheet',
+    ],
     ['brokers-missing', { 'environments/prod': {} }, 'one replica'],
     ['literal-secret', { 'environments/prod/sasl': { mechanism: 'plain', password: 'x' } }, 'written out'],
     ['compaction-without-key', config({ 'cleanup.policy': 'compact' }), 'removes nothing'],
@@ -123,6 +133,10 @@ describe('what is allowed but probably not meant gives a warning', () => {
 });
 
 test.each([
+  [
+    'a key of an open schema',
+    { [MAP]: { key: 'id', schema: { properties: { a: true }, additionalProperties: true } } },
+  ],
   ["a vendor's topic setting", config({ 'confluent.value.schema.validation': true })],
   ['a name of exactly 249 characters', { [`clients/${'x'.repeat(189)}`]: { uses: 'geocoding' } }],
   [

@@ -91,10 +91,11 @@ test.each([
   expect(scan(line)).toEqual([]);
 });
 
-test("another system's name must follow the convention too", () => {
-  expect(scan('"prod.77.billing.public.events.common.sales.order_placed"')).toMatchObject([
-    { code: 'invalid-topic-name' },
-  ]);
+test("another system's name must follow the convention too, though it may be abbreviated", () => {
+  const severities = (rest) => scan(`"prod.77.billing.public.${rest}"`).map(({ severity }) => severity);
+  expect(severities('events.common.sales.order_placed')).toEqual(['error']);
+  expect(severities('events.sales.order.placed')).toEqual(['error']);
+  expect(severities('evt.common.sales.order.placed')).toEqual(['warning']);
 });
 
 test.each([

@@ -11,6 +11,7 @@ const TOPIC_SETTING =
   /(?:topics?(?:[_.-]?names?)?["']?[ \t]{0,40}(?::=|=|:)|--topic)[ \t]{0,40}[[{]?[ \t]{0,4}(["'`]?)$/i;
 /** In these a value needs no quotes. In code, a bare word is a variable. */
 const SETTINGS_FILE = /(\.(ya?ml|properties|ini|conf|sh)|(^|[/\\.])env(\.\w+)?)$/i;
+const MAY_BE_ABBREVIATED = /^([a-z0-9-]+\.){3}(?!(public|internal)\.(commands|events)\.)[a-z0-9.-]+$/;
 const IGNORE = 'millrace-ignore';
 
 type Finding = Pick<Problem, 'severity' | 'code' | 'message'>;
@@ -86,7 +87,13 @@ export class TopicScanner {
     if (isWellFormed && directory.isAnotherSystem({ code, system })) return undefined;
     const absence = directory.whyAbsent(whole);
     const verdict = absence.code === 'unknown-topic' ? 'is not in the catalog' : 'breaks the naming convention';
-    return { severity: 'error', code: absence.code, message: `${token} ${verdict}. ${absence.reason}` };
+    // Another system's scope or intent may be an abbreviation that this catalog cannot know.
+    const mayBeShort = directory.isAnotherSystem({ code, system }) && MAY_BE_ABBREVIATED.test(whole);
+    return {
+      severity: mayBeShort ? 'warning' : 'error',
+      code: absence.code,
+      message: `${token} ${verdict}. ${absence.reason}`,
+    };
   }
 
   /** A literal given to something called "topic". Only a warning, since the word has other meanings. */

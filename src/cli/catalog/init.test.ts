@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { spawnProgram, spawnSource } from '../../../test/support/processes.ts';
 import { parseCatalog } from '../../catalog/load.ts';
 import { typedCatalog } from '../../generate/typescript.ts';
+import { originOf } from './init.ts';
 import { project } from './project.fixture.ts';
 import { ROOT, starter } from './starter.fixture.ts';
 
@@ -44,6 +45,18 @@ test('a package.json from npm is added to, and keeps what it says', async () => 
     scripts: { test: 'tsx --test src/orders.test.ts', check: 'make' },
     devDependencies: { tsx: expect.stringMatching(/^\^\d/) },
   });
+});
+
+test('a new project gets millrace from where the running copy came from', () => {
+  const { dir, write } = project();
+  const copy = join(dir, 'tools/node_modules/millrace');
+  const originWith = (millrace) => {
+    write('tools/package.json', JSON.stringify({ devDependencies: { millrace } }));
+    return originOf(copy);
+  };
+  expect(originOf(copy)).toBe(`file:${copy}`);
+  expect(originWith('file:../millrace.tgz')).toBe(`file:${dir}/millrace.tgz`);
+  expect(originWith('git+file:///src/millrace')).toBe('git+file:///src/millrace');
 });
 
 test.each([

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseCatalog } from '../../catalog/load.ts';
 import { quoted } from '../../catalog/loading/report.ts';
@@ -96,10 +96,18 @@ function manifestFor(dir: string, name: string): object {
     ...(existing ?? { name, private: true }),
     type: 'module',
     scripts: { ...SCRIPTS, ...Object.fromEntries(scripts) },
-    // The copy that is running, wherever it was installed from.
-    dependencies: { ...existing?.dependencies, ...lacking({ millrace: `file:${PACKAGE}` }) },
+    dependencies: { ...existing?.dependencies, ...lacking({ millrace: originOf(PACKAGE) }) },
     devDependencies: { ...existing?.devDependencies, ...lacking({ '@types/node': nodeTypes, tsx, typescript }) },
   };
+}
+
+/** What a copy of the package was installed from, as npm takes it. Where no project says so, the copy itself. */
+export function originOf(copy: string): string {
+  const project = dirname(dirname(copy));
+  const path = join(project, 'package.json');
+  const owner = basename(dirname(copy)) === 'node_modules' && existsSync(path) ? readManifest(path) : undefined;
+  const origin = owner?.dependencies?.millrace ?? owner?.devDependencies?.millrace ?? `file:${copy}`;
+  return origin.startsWith('file:') ? `file:${resolve(project, origin.slice('file:'.length))}` : origin;
 }
 
 function readManifest(path: string): Manifest {

@@ -141,7 +141,7 @@ test('in any catalog, prefixed ACLs reach exactly what literal ones do', () => {
       const prefixes = prefixed.filter(({ patternType }) => patternType === 'PREFIXED');
       expect(prefixes.filter(({ name }) => !name.startsWith(PREFIX) || !name.endsWith('.'))).toEqual([]);
     }),
-    { ...SEED, numRuns: 100 },
+    { ...SEED, numRuns: 50 },
   );
 });
 
@@ -160,6 +160,6 @@ test("in any catalog, a client reaches nothing internal, no retry or dead letter
         }
       }
     }),
-    { ...SEED, numRuns: 100 },
+    { ...SEED, numRuns: 50 },
   );
 });

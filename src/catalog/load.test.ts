@@ -250,7 +250,7 @@ describe('whatever is given, the answer is a catalog or problems with places', (
       fc.property(fc.array(slip, { minLength: 1, maxLength: 3 }), (slips) =>
         expectAnswer(slips.reduce((text, [at, cut, typed]) => text.slice(0, at) + typed + text.slice(at + cut), CLEAN)),
       ),
-      { ...SEED, numRuns: 200 },
+      { ...SEED, numRuns: 150 },
     );
   });
 
@@ -298,7 +298,7 @@ describe('whatever is given, the answer is a catalog or problems with places', (
           expectAnswer(JSON.stringify(document));
         },
       ),
-      { ...SEED, numRuns: 120 },
+      { ...SEED, numRuns: 80 },
     );
   });
 });

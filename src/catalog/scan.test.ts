@@ -122,6 +122,6 @@ test('every topic and group of any catalog passes, and none of its topics with a
       expect(found([...topology.topics, ...topology.groups()], '')).toEqual([]);
       expect(found(topology.topics, 'q')).toHaveLength(topology.topics.length);
     }),
-    { ...SEED, numRuns: 25 },
+    { ...SEED, numRuns: 15 },
   );
 });

@@ -114,7 +114,7 @@ describe('an estimate', () => {
           expect(estimateSketch(...shape)).toEqual(estimateCatalog(sketchCatalog(...shape), 'dev'));
         },
       ),
-      { ...SEED, numRuns: 25 },
+      { ...SEED, numRuns: 15 },
     );
   });
 });

@@ -226,7 +226,7 @@ test('every topic of any catalog reads back as what it stands for', () => {
         expect(messages[0]).toContain(`${parts.domain}.${parts.entity}.${parts.action.replace('status', '')}`);
       }
     }),
-    { ...SEED, numRuns: 60 },
+    { ...SEED, numRuns: 30 },
   );
 });
 

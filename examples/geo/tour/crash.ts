@@ -4,9 +4,9 @@ import type { Run } from '../../support/run.ts';
 import type { Platform } from './platform.ts';
 import { addressNumber, round } from './traffic.ts';
 
-const ADDRESSES = 500;
+const ADDRESSES = 400;
 const REPEATED = 50;
-const KILL_AFTER = 150;
+const KILL_AFTER = 100;
 const ROUNDS = 10;
 
 /** Whether anything was lost or duplicated is for the count at the end to say. */
@@ -27,14 +27,12 @@ export async function showCrash(run: Run, platform: Platform): Promise<void> {
   check(answered < ADDRESSES, `The geocoder is ${fate}, with ${ADDRESSES - answered} requests unanswered.`);
 
   await Promise.all(receipts.map(({ messageId }, n) => clients.crm.send(geocoding, addressNumber(n), { messageId })));
-  say(`  crm loses patience and sends ${REPEATED} commands again. The other clients carry on.`);
+  say(`  crm sends ${REPEATED} commands a second time, the other clients carry on, and the geocoder is restarted…`);
   const carryOn = async (): Promise<void> => {
     for (let n = 1; n <= ROUNDS; n++) await Promise.all(round(clients, n).map((ask) => ask()));
   };
   await Promise.all([platform.start('geocoder'), carryOn(), ...backlog]);
-  say(
-    `  The geocoder is back, and has caught up ${((performance.now() - killedAt) / 1000).toFixed(0)} s after it went.`,
-  );
+  say(`  It has caught up ${((performance.now() - killedAt) / 1000).toFixed(0)} s after it went.`);
 }
 
 function times<Value>(length: number, make: (n: number) => Value): Value[] {

@@ -38,7 +38,7 @@ export async function showDailyLimit(run: Run, clients: Clients, used: number): 
 
   const others = await Promise.all(round(clients, 0).map((request) => request()));
   check(answered === LIMIT, `real-estate-portal sent ${SENT} searches. ${answered} are answered, and the rest wait.`);
-  say(`  Meanwhile the other seven clients got ${others.length} answers.`);
+  say(`  Meanwhile the other clients got ${others.length} answers.`);
 
   await setDailyLimit(clients, used + 100);
   const results = await searches;

@@ -18,7 +18,7 @@ export async function showFailures({ clients: { crm, billing }, readBack }: Plat
   const letter = (await readBack()).deadLetters().at(-1);
   check(
     givenUp && letter?.key === BROKEN_DEVICE && letter.attempts === 3,
-    `A push to ${BROKEN_DEVICE} is a dead letter after ${letter?.attempts} attempts. billing is told: ${givenUp?.code}.`,
+    `One to ${BROKEN_DEVICE} is a dead letter after ${letter?.attempts} attempts, and billing is told that it failed.`,
   );
 }
 

@@ -41,8 +41,8 @@ async function onKafka(run: Run, bootstrap: string): Promise<Platform> {
     processes.set(name, child);
     return child.ready;
   };
+  say(`Starting a process for each service: ${SERVICES.join(', ')}…`);
   await Promise.all(SERVICES.map(start));
-  say(`Started a process for each service: ${SERVICES.join(', ')}.`);
 
   const options = { env: 'dev', bootstrap, handleSignals: false, logger: fileLogger(run.file('clients.log')) };
   const clients = await connectClients(async (_name, ownCatalog) => {

@@ -1,0 +1,64 @@
+// Writes the two records of the public surface from the build. With --check, it fails if either is out of date.
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+
+function commandsPage(path = []) {
+  const help = execFileSync(process.execPath, ['dist/cli/main.js', ...path, '--help'], { encoding: 'utf8' });
+  const listed = help.split('\nCommands:\n')[1]?.split('\n\n')[0] ?? '';
+  const names = [...listed.matchAll(/^ {2}([\w-]+)/gm)].map(([, name]) => name).filter((name) => name !== 'help');
+  const heading = path.length === 0 ? '# Commands' : `## ${path.join(' ')}`;
+  const body = help.replace(/^ {2}-h, --help .*\n/m, '').replace(/\nOptions:\n(\n|$)/, '$1');
+  return [
+    `${heading}\n\n\`\`\`text\n${body.trim()}\n\`\`\`\n`,
+    ...names.flatMap((name) => commandsPage([...path, name])),
+  ];
+}
+
+/** A declaration file's top-level declarations by name, and where each name that it imports or passes on comes from. */
+function parse(file) {
+  const text = readFileSync(file, 'utf8').replaceAll(/^ *\/\*\*[\s\S]*?\*\/\n/gm, '');
+  const origins = new Map();
+  for (const [, names, path] of text.matchAll(/^(?:import|export) (?:type )?\{(.*?)\} from '(\..*?)\.[jt]s';$/gm)) {
+    for (const name of names.match(/\w+(?=\s*(,|$))/g)) origins.set(name, join(dirname(file), `${path}.d.ts`));
+  }
+  const declarations = new Map();
+  for (const statement of text.split(/^(?=\w)/m)) {
+    const name = /^(?:export )?(?:declare )?(?:abstract )?(?:class|const|function|interface|type) (\w+)/.exec(
+      statement,
+    )?.[1];
+    if (name) declarations.set(name, (declarations.get(name) ?? '') + statement.replace(/^ *#private;\n/m, ''));
+  }
+  return { origins, declarations };
+}
+
+/** Classes and observers that are not exported are opaque to users, so the report does not look into them. */
+function describe(file, name, seen, isExported) {
+  const { origins, declarations } = parse(file);
+  const declaration = declarations.get(name);
+  if (!declaration) return origins.has(name) ? describe(origins.get(name), name, seen, isExported) : [];
+  if (seen.has(`${file} ${name}`) || (!isExported && /\bclass\b|\binterface Observer\b/.test(declaration))) return [];
+  seen.add(`${file} ${name}`);
+  const used = new Set(declaration.match(/\b[A-Z]\w*/g));
+  return [declaration.replace(/^(export )?(declare )?/, ''), ...[...used].flatMap((one) => describe(file, one, seen))];
+}
+
+function exportsReport() {
+  const seen = new Set();
+  return Object.entries(JSON.parse(readFileSync('package.json', 'utf8')).exports).flatMap(([entry, { types }]) => {
+    if (!types) return [];
+    const { origins, declarations } = parse(types);
+    const names = [...origins.keys(), ...declarations.keys()].sort();
+    const heading = `// ${join('millrace', entry)} exports ${names.join(', ')}\n`;
+    return [heading, ...names.flatMap((name) => describe(types, name, seen, true))];
+  });
+}
+
+const records = { 'docs/commands.md': commandsPage().join('\n'), 'test/exports.txt': exportsReport().join('\n') };
+for (const [file, text] of Object.entries(records)) {
+  if (!process.argv.includes('--check')) writeFileSync(file, text);
+  else if (readFileSync(file, 'utf8') !== text) {
+    console.error(`The public surface differs from ${file}. If it has only grown, run \`npm run reference\`.`);
+    process.exitCode = 1;
+  }
+}

@@ -2,7 +2,6 @@ import { type ConnectionOverrides, type RegistryConnection, resolveConnection } 
 import type { Catalog } from './catalog/model.ts';
 import { Topology } from './catalog/topology.ts';
 import { MillraceError } from './core/errors.ts';
-import { connectAdmin } from './kafka/admin/connect-admin.ts';
 import { apply } from './plan/apply.ts';
 import { describeChange } from './plan/describe-change.ts';
 import { desiredOf } from './plan/desired.ts';
@@ -28,6 +27,8 @@ export async function applyCatalog(catalog: Catalog, options: ApplyCatalogOption
   const topology = new Topology(catalog, options.env);
   const desired = desiredOf(topology);
   const registry = registryFor(topology, desired.parts, options.registry);
+  // Loaded only now, so that importing millrace does not load the Kafka client.
+  const { connectAdmin } = await import('./kafka/admin/connect-admin.ts');
   const admin = await connectAdmin(resolveConnection(catalog, options.env, options));
   try {
     const plan = await withSubjects(await makePlan(admin, desired), topology, registry);

@@ -21,6 +21,8 @@ export interface BridgeOptions {
   readonly signal: AbortSignal;
   /** Milliseconds after which another process takes over from one that has died. Default: 10 s. */
   readonly takeover?: number | undefined;
+  /** Called once both topics are known to exist. */
+  readonly onStart?: (() => void) | undefined;
   readonly onForwarded?: ((records: number) => void) | undefined;
 }
 
@@ -45,6 +47,7 @@ export async function bridge(broker: Broker, options: BridgeOptions): Promise<vo
       next: 'Give whole topic names, as millrace topics lists them, and run millrace apply first.',
     });
   }
+  options.onStart?.();
   await new Bridge(broker, options, targetPartitions).run();
 }
 

@@ -1,6 +1,6 @@
 import type { AclBinding } from '../broker/admin.ts';
 import { formatDuration, formatSize, KiB, SECOND } from '../core/units.ts';
-import type { Change, TopicCreation } from './plan.ts';
+import type { Change, ConfigChange, TopicCreation } from './plan.ts';
 import { subjectDetails } from './subjects.ts';
 
 export function describeAcl(acl: AclBinding): string {
@@ -24,7 +24,8 @@ export function detailsOf(change: Change): string[] {
     case 'config': {
       const { key, from, to } = change;
       const before = from === null ? '(unset)' : glossed(key, from);
-      return [`${key}: ${before} -> ${to === null ? '(reset to the default)' : glossed(key, to)}`];
+      const after = to === null ? '(reset to the default)' : glossed(key, to);
+      return [`${key}: ${before} -> ${after}${keepsLess(change) ? ' (older records will be deleted)' : ''}`];
     }
     case 'partitions':
       return [`partitions: ${change.from} -> ${change.to}${change.to > change.from ? ' (keys will move)' : ''}`];
@@ -41,6 +42,13 @@ export function detailsOf(change: Change): string[] {
 export function describeChange(change: Change): string {
   if (['topic', 'acl', 'subject'].includes(change.kind)) return `${change.action} ${targetOf(change)}`;
   return `${targetOf(change)}, ${detailsOf(change).join(', ')}`;
+}
+
+function keepsLess({ key, from, to }: ConfigChange): boolean {
+  if (from === null || to === null) return false;
+  if (key === 'cleanup.policy') return to.split(',').some((policy) => !from.includes(policy.trim()));
+  const limit = (value: string): number => (Number(value) < 0 ? Number.POSITIVE_INFINITY : Number(value));
+  return (key === 'retention.ms' || key === 'retention.bytes') && limit(to) < limit(from);
 }
 
 export function settingsOf({ partitions, replicas, config }: TopicCreation): Record<string, string> {

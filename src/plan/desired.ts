@@ -31,8 +31,11 @@ export function desiredOf(topology: Topology): Desired {
   const { catalog, environment, prefix } = topology;
   const env = environment.name;
   const clients = new Map([...catalog.clients.values()].map((client) => [clientPrincipal(client, env), client.name]));
+  const clientGroups = new Map(
+    topology.groups().flatMap(({ kind, name, owner }) => (kind === 'client' ? [[name, owner]] : [])),
+  );
   const acls = aclsOf(topology).map(({ principal, resourceType, patternType, name, operation }) => {
-    const client = topology.topic(name)?.client ?? clients.get(principal);
+    const client = topology.topic(name)?.client ?? clientGroups.get(name) ?? clients.get(principal);
     return { principal, resourceType, patternType, name, operation, permission: 'ALLOW', host: '*', client };
   });
   const systemTopics = [topology.configurationTopic, topology.resolvedTopic];

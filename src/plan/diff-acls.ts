@@ -1,8 +1,9 @@
 import type { AclBinding } from '../broker/admin.ts';
+import { groupBy } from '../core/group-by.ts';
 import { aclKey } from './acl-key.ts';
 import { describeAcl } from './describe-change.ts';
 import type { Desired } from './desired.ts';
-import { type Findings, noFindings } from './plan.ts';
+import { type Change, type Findings, type Note, noFindings, ofKind } from './plan.ts';
 
 /** The resources whose names a prefix can own. Others, such as the cluster itself, belong to no system. */
 const NAMED_RESOURCES = ['TOPIC', 'GROUP', 'TRANSACTIONAL_ID'];
@@ -34,6 +35,26 @@ export function diffAcls(desired: Desired, live: readonly AclBinding[]): Finding
     }
   }
   return findings;
+}
+
+/** A prefix that was exact when it was granted can reach the topics of a client who has been added since. */
+export function overreach({ topics, acls }: Desired, stale: readonly Change[]): Note[] {
+  const byPrincipal = groupBy(acls, ({ principal }) => principal);
+  return ofKind(stale, 'acl').flatMap((acl) => {
+    if (acl.patternType !== 'PREFIXED' || acl.resourceType !== 'TOPIC') return [];
+    const granted = (byPrincipal.get(acl.principal) ?? []).filter(
+      ({ resourceType, operation }) => resourceType === 'TOPIC' && operation === acl.operation,
+    );
+    const literals = new Set(granted.map(({ name }) => name));
+    const prefixes = granted.filter(({ patternType }) => patternType === 'PREFIXED');
+    const reached = topics.find(
+      ({ name }) =>
+        name.startsWith(acl.name) && !literals.has(name) && !prefixes.some((one) => name.startsWith(one.name)),
+    );
+    if (!reached) return [];
+    const message = `The ACL ${describeAcl(acl)} reaches ${reached.name}, which the catalog denies it. Apply with --prune.`;
+    return { code: 'acl-too-wide', message };
+  });
 }
 
 /**

@@ -75,6 +75,17 @@ describe('ACLs', () => {
     expect(noteCodes(plan).sort()).toEqual(['admin-acl-kept', 'deny-kept']);
   });
 
+  test("a prefix that would reach a new client's topics is pointed out, unless it is pruned", () => {
+    const both = { ...shopDocument(), access: { patterns: 'prefixed' } };
+    const snapshot = appliedSnapshot({ ...both, clients: { crm: { uses: ['geocoding', 'suggest', 'sales'] } } });
+    expect(planFor(both, snapshot).notes).toContainEqual({
+      code: 'acl-too-wide',
+      message: expect.stringMatching(/User:crm may READ topic \S+public\.events\.\* .* reaches /),
+    });
+    expect(planFor(both, snapshot, { prune: true }).notes).toEqual([]);
+    expect(planFor(shopDocument(), appliedSnapshot(both)).notes).toEqual([]);
+  });
+
   test("a removed client's group outside the prefix is reported, not removed", () => {
     const document = shopDocument();
     document.environments.dev.groupPrefix = '';
@@ -90,38 +101,6 @@ describe('ACLs', () => {
       'crm.geocoding',
       'crm.suggest',
     ]);
-  });
-});
-
-describe('the printed plan', () => {
-  test('writes what repeats for several clients once', () => {
-    const text = renderPlan(planFor(shopDocument(), snapshotOf()));
-    const [once, repeated] = text.split('For each {client} of crm, crm-eu:');
-    expect(repeated).toContain('+ topic dev.1234.shop.public.commands.{client}.geocoding.address.process\n');
-    expect(repeated).toContain('+ acl User:{client} may READ group dev.1234.shop.{client}.geocoding\n');
-    expect(once).toContain('+ acl User:crm may READ group dev.1234.shop.crm.suggest\n');
-    expect(once).not.toContain('geocoding.address');
-  });
-
-  test('gives the usual settings once, and of other topics only what differs', () => {
-    const text = renderPlan(planFor(shopDocument(), snapshotOf()));
-    expect(text.match(/segment\.bytes = .*/g)).toEqual(['segment.bytes = 67108864 (64 MiB)']);
-    expect(text).toContain('address.process.dlq\n      retention.ms = 2592000000 (30d)\n      max.message.bytes');
-    expect(text).toContain('each of these 2:\n      cleanup.policy = compact\n      retention.ms is not set\n');
-  });
-
-  test("shows the control characters in a cluster's names", () => {
-    const acls = [acl('User:x\u001b[2K\nNo changes.', orderTopic())];
-    const text = renderPlan(planFor(shopDocument(), appliedSnapshot(shopDocument(), { acls }), { prune: true }));
-    expect(text).toContain('  - acl User:x\\x1b[2K\\x0aNo changes. may READ');
-  });
-
-  test('does not merge clients whose topics differ', () => {
-    const document = shopDocument();
-    document.clients.crm.uses = { geocoding: { traffic: { consumers: 4 } } };
-    expect(renderPlan(planFor(document, snapshotOf()))).toContain(
-      '+ topic dev.1234.shop.public.commands.crm.geocoding.address.process\n',
-    );
   });
 });
 

@@ -1,6 +1,6 @@
 import { MillraceError } from '../core/errors.ts';
 import type { Desired } from './desired.ts';
-import { diffAcls } from './diff-acls.ts';
+import { diffAcls, overreach } from './diff-acls.ts';
 import { diffTopics } from './diff-topics.ts';
 import { type Findings, noFindings, type Part, type Plan, type Scope } from './plan.ts';
 import { fingerprintOf, type Snapshot } from './snapshot.ts';
@@ -16,6 +16,7 @@ export function diff(desired: Desired, snapshot: Snapshot, scope: Scope, { prune
     scope.parts.includes('topics') ? diffTopics(desired, snapshot) : noFindings(),
     scope.parts.includes('acls') ? aclFindings(desired, snapshot, scope) : noFindings(),
   ];
+  const leftOver = prune ? [] : parts.flatMap(({ prunable }) => prunable);
   const wanted = new Set([...desired.topics.map((topic) => topic.name), ...desired.reserved]);
   return {
     env: desired.env,
@@ -24,11 +25,11 @@ export function diff(desired: Desired, snapshot: Snapshot, scope: Scope, { prune
     fingerprint: fingerprintOf(snapshot, scope),
     changes: parts.flatMap(({ changes, prunable }) => (prune ? [...changes, ...prunable] : changes)),
     blocked: parts.flatMap(({ blocked }) => blocked),
-    prunable: prune ? [] : parts.flatMap(({ prunable }) => prunable),
+    prunable: leftOver,
     staleTopics: [...snapshot.topics.keys()]
       .filter((name) => name.startsWith(scope.prefix) && !wanted.has(name))
       .sort(),
-    notes: parts.flatMap(({ notes }) => notes),
+    notes: [...parts.flatMap(({ notes }) => notes), ...overreach(desired, leftOver)],
   };
 }
 

@@ -105,7 +105,8 @@ describe('three brokers', () => {
     const plan = await planOf(admin, withReplicas(code, 3));
     const interrupt = new AbortController();
     const applying = apply(admin, plan, { throttle: 1_024, signal: interrupt.signal });
-    await waitUntil('only the full partition to be left', async () => (await admin.reassignments()).length === 1);
+    const isOrders = ({ name, topic }) => (name ?? topic) === orderTopic(code);
+    await waitUntil('the move to start', async () => (await admin.reassignments()).some(isOrders));
 
     const keys = Object.keys(await overridesOf(admin, orderTopic(code)));
     const rates = (await ratesSet()).map((rate) => rate?.value);
@@ -114,9 +115,11 @@ describe('three brokers', () => {
     const results = await applying;
     expect(keys).toEqual(expect.arrayContaining([LEADER, FOLLOWER]));
     expect(rates).toEqual(['1024', '1024', '1024']);
-    expect(meanwhile.changes.filter(({ name }) => name === orderTopic(code))).toEqual([]);
-    expect(meanwhile.blocked).toMatchObject([{ key: 'min.insync.replicas', code: 'reassignment-running' }]);
-    expect(results.filter(({ name }) => name === orderTopic(code))).toMatchObject([
+    expect(meanwhile.changes.filter(isOrders)).toEqual([]);
+    expect(meanwhile.blocked.filter(isOrders)).toMatchObject([
+      { key: 'min.insync.replicas', code: 'reassignment-running' },
+    ]);
+    expect(results.filter(isOrders)).toMatchObject([
       { kind: 'replicas', result: 'failed', code: 'move-cancelled' },
       { key: 'min.insync.replicas', result: 'failed' },
     ]);

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startSecureCluster } from '../../test/support/clusters.ts';
 import { sharedBootstrap, uniqueName } from '../../test/support/rigs.ts';
 import { connectBroker } from '../kafka/admin/broker.fixture.ts';
@@ -7,14 +7,16 @@ import { connectAdmin } from '../kafka/admin/connect-admin.ts';
 import { aclKey } from './acl-key.ts';
 import { orderDocument, orderTopic, shopDocument, topologyOf } from './catalogs.fixture.ts';
 import { allow, checkout, converge, overridesOf, planOf } from './cluster.fixture.ts';
+import { desiredOf } from './desired.ts';
 import { catalogText, importCluster } from './import/import-cluster.ts';
 import { renderPlan } from './render.ts';
+import { retire } from './retire/retire.ts';
 
 const PASSWORD = 'not-for-output';
 let cluster;
 let admin;
 beforeAll(async () => {
-  const users = { deployer: PASSWORD, planner: PASSWORD, crm: PASSWORD };
+  const users = { deployer: PASSWORD, planner: PASSWORD, retirer: PASSWORD, crm: PASSWORD };
   cluster = await startSecureCluster({ users, authorizer: true });
   admin = await connectAdmin({ bootstrap: cluster.bootstrap });
 });
@@ -148,6 +150,25 @@ test('when one create fails the rest goes on, the result names it, and a rerun f
   const second = await millrace('apply', '--yes', '--prune');
   expect(second).toMatchObject({ code: 0, stdout: expect.stringContaining('Applied: 1 done, 0 failed') });
   expect((await admin.acls()).map(aclKey)).toEqual(expect.arrayContaining(rights.map(aclKey)));
+});
+
+test('retire works with the rights that the manual names', async () => {
+  const code = uniqueName();
+  const prefix = `dev.${code}.shop.`;
+  const topic = { name: `${prefix}old`, partitions: 1, replicas: 1, config: {} };
+  await admin.createTopics([topic]);
+  await admin.untilServed([topic]);
+  await admin.createAcls([
+    allow('User:retirer', 'ALTER', 'CLUSTER', 'kafka-cluster'),
+    allow('User:retirer', 'DESCRIBE', 'GROUP', '*'),
+    ...['CREATE', 'READ', 'WRITE', 'DELETE'].map((right) => allow('User:retirer', right, 'TOPIC', prefix, 'PREFIXED')),
+  ]);
+  const [theirs, broker] = await Promise.all([connectAdmin(loginOf('retirer')), connectBroker(loginOf('retirer'))]);
+  onTestFinished(() => Promise.all([theirs.close(), broker.close()]));
+  const attempt = () =>
+    retire({ admin: theirs, broker }, desiredOf(topologyOf(orderDocument(code))), [topic.name], { idle: 1 });
+  expect(await attempt()).toMatchObject([{ result: 'refused', reasons: [{ code: 'idle-unproven' }] }]);
+  expect(await attempt()).toMatchObject([{ result: 'deleted' }]);
 });
 
 test('an account that may only describe can plan, and pruning leaves it its rights', async () => {

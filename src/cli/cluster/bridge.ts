@@ -36,11 +36,11 @@ export async function bridgeCommand(
     say(`${formatCount(forwarded)} records so far`);
   };
   try {
-    say(`Forwarding ${from} to ${to} as the group ${groupId}. Ctrl-C stops it.`);
+    const onStart = (): void => say(`Forwarding ${from} to ${to} as the group ${groupId}. Ctrl-C stops it.`);
     const transactionalId = `${operatorIdPrefix}bridge.${hostname()}-${randomBytes(4).toString('hex')}`;
     const compression = topology.topic(to)?.codec ?? 'zstd';
     await interruptible((signal) =>
-      bridge(broker, { from, to, groupId, transactionalId, compression, logger, signal, onForwarded }),
+      bridge(broker, { from, to, groupId, transactionalId, compression, logger, signal, onStart, onForwarded }),
     );
     print(`Forwarded ${formatCount(forwarded)} records.`);
   } finally {

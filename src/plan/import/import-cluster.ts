@@ -106,6 +106,8 @@ function notesOn({ document, adopted, services }: Draft): string[] {
   return notes;
 }
 
+const WRAPPED = /\S.{0,116}(?=\s|$)|\S+/g;
+
 export function catalogText({ document, notes }: Imported): string {
   const filled = Object.entries(document).filter(([, value]) => Object.keys(value as object).length > 0);
   const yaml = new Document(Object.fromEntries(filled), { aliasDuplicateObjects: false });
@@ -117,6 +119,9 @@ export function catalogText({ document, notes }: Imported): string {
     },
   });
   // A group's name is any text, and a line break in it would end the comment.
-  const comments = notes.map((note) => `# ${printable(note)}\n`).join('');
+  const comments = notes
+    .flatMap((note) => printable(note).match(WRAPPED) ?? [])
+    .map((line) => `# ${line.trim()}\n`)
+    .join('');
   return `# Imported by millrace.\n${comments}\n${yaml.toString({ lineWidth: 0 })}`.trimEnd();
 }

@@ -36,7 +36,7 @@ export function judgeIdleness(
   const result = (verdict: Idleness['verdict']): Idleness => ({ verdict, lastWrite, sighting });
 
   // Offsets outrank timestamps, which are whatever the producer said.
-  if (unmoved && sighting.seenAt <= since) return result('idle');
+  if (sighting.seenAt <= since) return result('idle');
   const { writtenAfter = Number.NEGATIVE_INFINITY } = sighting;
   if (writtenAfter > since || (lastWrite !== undefined && lastWrite > since)) return result('active');
   // Timestamps prove it only where no partition has lost its last record. A topic with none may be brand new.

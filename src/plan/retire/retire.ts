@@ -93,7 +93,7 @@ function problemOf(error: unknown): Problem {
 async function retireOne(inquiry: Inquiry, name: string, live: TopicDescription | undefined): Promise<Retirement> {
   const { admin, broker, desired, reader, idle } = inquiry;
   if (!name.startsWith(desired.prefix)) {
-    const reason = `It lies outside ${desired.prefix}*, where millrace changes nothing. Check --env.`;
+    const reason = `It lies outside ${desired.prefix}*, where millrace changes nothing. Give the whole name, and check --env.`;
     return refusal(name, { code: 'outside-prefix', reason });
   }
   if (!live) return refusal(name, { code: 'topic-missing', reason: 'The cluster has no such topic.' });

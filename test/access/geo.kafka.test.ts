@@ -5,6 +5,7 @@ import { aclsOf } from '../../src/catalog/acls.ts';
 import { clientConfig } from '../../src/generate/client-config.ts';
 import { connectBroker } from '../../src/kafka/admin/broker.fixture.ts';
 import { connectAdmin } from '../../src/kafka/admin/connect-admin.ts';
+import { checkout } from '../../src/plan/cluster.fixture.ts';
 import { waitUntil } from '../support/rigs.ts';
 import { javaRead, javaWrite } from '../support/witness.ts';
 import { deployGeo, startGuardedCluster } from './geo.fixture.ts';
@@ -53,6 +54,14 @@ function numberInstances(document) {
   for (const service of Object.values(document.services)) service.instances = 1;
 }
 
+async function operate({ document }, seenByOperator) {
+  const { millrace } = checkout(document);
+  const commands = ['dlq redrive --all', 'resume --client crm', 'lag'];
+  const outcomes = await Promise.all(commands.map((command) => millrace(...command.split(' '))));
+  expect(outcomes).toMatchObject(commands.map(() => ({ code: 0 })));
+  await waitUntil('the redriven push to fail again', async () => (await seenByOperator()).deadLetters().length === 2);
+}
+
 test.each([
   ['literal ACLs', undefined, ['TRANSACTIONAL_ID']],
   ['prefixed ACLs and a domain account', foldAndShareAnAccount, ['GROUP', 'TOPIC', 'TRANSACTIONAL_ID']],
@@ -86,6 +95,8 @@ test.each([
   expect(committed.deadLetters()).toMatchObject([{ body: { device: BROKEN_DEVICE }, attempts: 2 }]);
   const retryTopic = `${geo.topology.prefix}public.commands.common.notification.message.send.retry`;
   expect((await admin.extents([{ topic: retryTopic, partition: 0 }]))[0].newest).toBeDefined();
+  // The operator's rights are narrowest here, and each command costs a process.
+  if (change === numberInstances) await operate(geo, seenByOperator);
   await geo.close();
   expect(denialsOf(geo)).toEqual([]);
 });

@@ -1,0 +1,46 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, onTestFinished, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { spawnProgram } from '../../test/support/processes.ts';
+import { sharedBootstrap, uniqueName } from '../../test/support/rigs.ts';
+
+const workflow = parse(readFileSync(new URL('kafka.yml', import.meta.url), 'utf8'));
+const steps = Object.values(workflow.jobs).flatMap((job) => job.steps);
+const NPX = 'npx() { shift; "$NODE" --conditions=millrace-source --import "$TSX" "$CLI" "$@"; }';
+
+test("the workflow's steps pass a plan with changes, apply it, and fail one that is blocked", async () => {
+  const cwd = mkdtempSync(join(tmpdir(), 'millrace-ci-'));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  const env = {
+    ...workflow.env,
+    KAFKA_BOOTSTRAP: sharedBootstrap(),
+    GITHUB_STEP_SUMMARY: join(cwd, 'summary.md'),
+    NODE: process.execPath,
+    TSX: createRequire(import.meta.url).resolve('tsx'),
+    CLI: fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url)),
+  };
+  const run = (name) => {
+    const script = `${NPX}\n${steps.find((step) => step.name === name).run}`;
+    return spawnProgram('bash', ['-eo', 'pipefail', '-c', script], { cwd, env, input: '' }).finished;
+  };
+  const system = { code: uniqueName(), name: 'shop' };
+  const propose = (partitions) => {
+    const catalog = {
+      system,
+      environments: { prod: { bootstrap: '${KAFKA_BOOTSTRAP}', brokers: 1 } },
+      glossary: { entities: ['order'], actions: { place: 'placed' } },
+      domains: { sales: { events: { 'order.placed': { partitions } } } },
+    };
+    writeFileSync(join(cwd, 'millrace.yaml'), stringify(catalog));
+  };
+
+  propose(2);
+  for (const name of ['Check', 'Plan', 'Apply']) expect(await run(name), name).toMatchObject({ code: 0 });
+  propose(1);
+  expect(await run('Plan')).toMatchObject({ code: 1 });
+  expect(readFileSync(env.GITHUB_STEP_SUMMARY, 'utf8')).toMatch(/Plan: 3 to add.*\[partitions-shrink\]/s);
+});

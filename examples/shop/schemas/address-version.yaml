@@ -1,0 +1,5 @@
+type: object
+required: [customerId, version]
+properties:
+  customerId: { type: string }
+  version: { type: integer }

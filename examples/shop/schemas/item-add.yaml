@@ -1,0 +1,5 @@
+type: object
+required: [customerId, article]
+properties:
+  customerId: { type: string }
+  article: { type: string }

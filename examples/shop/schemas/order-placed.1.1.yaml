@@ -1,0 +1,8 @@
+type: object
+required: [id, customerId, email, cents]
+properties:
+  id: { type: string }
+  customerId: { type: string }
+  email: { type: string, format: email }
+  cents: { type: integer, minimum: 1 }
+  shippingAddress: { type: string, description: Where a gift goes. Without it the parcel goes to the customer. }

@@ -1,0 +1,7 @@
+type: object
+required: [id, customerId, email, cents]
+properties:
+  id: { type: string }
+  customerId: { type: string }
+  email: { type: string, format: email }
+  cents: { type: integer, minimum: 1 }

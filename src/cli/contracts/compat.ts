@@ -1,7 +1,7 @@
 import { readTextFile } from '../../catalog/loading/text-file.ts';
+import { printable } from '../../catalog/problems.ts';
 import { loadSchema } from '../../catalog/schema-files.ts';
 import { MillraceError } from '../../core/errors.ts';
-import { printable } from '../../plan/printable.ts';
 import { layoutChange } from '../../schema/avro/compare.ts';
 import { compare, flawsOf } from '../../schema/compat.ts';
 import type { Schema } from '../../schema/schema.ts';
@@ -29,6 +29,7 @@ function validSchema(path: string): Schema {
   const flaws = flawsOf(schema);
   for (const { severity, message } of flaws) if (severity === 'warning') say(`warning: ${path}: ${printable(message)}`);
   const errors = flaws.filter(({ severity }) => severity === 'error').map(({ message }) => message);
-  if (errors.length > 0) throw new MillraceError('schema-invalid', `${path}: ${printable(errors.slice(0, 10).join(' '))}`);
+  if (errors.length > 0)
+    throw new MillraceError('schema-invalid', `${path}: ${printable(errors.slice(0, 10).join(' '))}`);
   return schema;
 }

@@ -81,7 +81,9 @@ export function jsonFlaws(definition: unknown): Flaw[] {
         ignored(`${at} is no JSON Schema keyword, so it checks nothing. ${advice}`);
       } else if (test?.(value) === false)
         invalid(`${at} must be ${what}, not ${shorten(JSON.stringify(value) ?? '', 60)}.`);
-      else if (keyword === 'format' && !isKnownFormat(value as string)) {
+      else if ((keyword === 'enum' || keyword === 'const') && [value].flat().some(losesDigits)) {
+        invalid(`${at} has a number beyond ±2^53, where digits are lost. Send such a value as a string.`);
+      } else if (keyword === 'format' && !isKnownFormat(value as string)) {
         ignored(`${at} names the unknown format ${JSON.stringify(value)}, so it checks nothing. Use a "pattern".`);
       } else if (keyword === 'pattern' || keyword === 'patternProperties') {
         const patterns = typeof value === 'string' ? [value] : Object.keys(value as object);
@@ -97,6 +99,10 @@ export function jsonFlaws(definition: unknown): Flaw[] {
     invalid(`${shorten(endless.pointer)} ${how}, without entering a property or an item. Check its $ref.`);
   }
   return flaws;
+}
+
+function losesDigits(value: unknown): boolean {
+  return typeof value === 'number' && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER);
 }
 
 function patternFault(pattern: string): string[] {

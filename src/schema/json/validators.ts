@@ -1,4 +1,5 @@
-import { Ajv2020, type ErrorObject, type ValidateFunction } from 'ajv/dist/2020.js';
+import { createRequire } from 'node:module';
+import type { Ajv2020, ErrorObject, ValidateFunction } from 'ajv/dist/2020.js';
 import { type FormatName, fullFormats } from 'ajv-formats/dist/formats.js';
 import { Fault, shorten } from '../invalid-payload.ts';
 import { escapePointer, type Keywords } from '../keywords.ts';
@@ -94,7 +95,9 @@ export class Validators {
 }
 
 function createAjv(rules: readonly Rule[]): Ajv2020 {
-  const ajv = new Ajv2020({
+  // Loaded only now, since most commands read a catalog and validate no payload.
+  const Ajv: typeof Ajv2020 = createRequire(import.meta.url)('ajv/dist/2020.js').Ajv2020;
+  const ajv = new Ajv({
     strict: false,
     strictNumbers: true,
     meta: false,

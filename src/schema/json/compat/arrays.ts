@@ -32,7 +32,9 @@ export function guessArray(goals: readonly Goal[], solver: Solver): Guess | unde
   };
   const wanted = [
     ...goalsThat(goals, 'someItem'),
-    ...counts.flatMap(({ rule, least }) => Array(Math.min(least, 100)).fill({ from: 0, demand: holds(rule) })),
+    ...counts
+      .filter((a) => !counts.some((b) => b.least > a.least && solver.isSame(a.rule, b.rule)))
+      .flatMap(({ rule, least }) => Array(Math.min(least, 100)).fill({ from: 0, demand: holds(rule) })),
   ] as { from: number; demand: Demand }[];
   /** From here on, all positions are alike. */
   const tail = Math.max(

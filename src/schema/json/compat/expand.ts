@@ -1,4 +1,4 @@
-import { type Assertions, conjuncts, type Rule } from '../rule.ts';
+import { type Assertions, canonical, conjuncts, type Rule, reachable } from '../rule.ts';
 import { fails, type Goal, goalsThat, holds, type Kind, kindOf, type Solver, stated } from './goal.ts';
 
 // A rule as goals: what follows when it holds, and the ways in which it can fail.
@@ -78,7 +78,11 @@ export function* violations(rule: Rule, kind: Kind, known: readonly Goal[], solv
   if (rule.anyOf) yield rule.anyOf.map(fails);
   if (rule.oneOf) {
     yield rule.oneOf.map(fails);
-    for (const [i, a] of rule.oneOf.entries()) for (const b of rule.oneOf.slice(i + 1)) yield [holds(a), holds(b)];
+    for (const [i, a] of rule.oneOf.entries()) {
+      const parts = reachable([a], conjuncts);
+      for (const b of rule.oneOf.slice(i + 1))
+        if (kind !== 'object' || !hasOtherTag(parts, b)) yield [holds(a), holds(b)];
+    }
   }
   if (rule.if && rule.then) yield [holds(rule.if), fails(rule.then)];
   if (rule.if && rule.else) yield [fails(rule.if), fails(rule.else)];
@@ -170,4 +174,15 @@ function* arrayViolations({ prefixItems = [], items, contains, unevaluatedItems,
 /** Whether it is plain that `other` holds where `held` does. A reader's rule accepts all that its literal one does. */
 export function implies(held: Rule, other: Rule, solver: Solver): boolean {
   return solver.isSame(held, other) || (other.literal !== undefined && solver.isSame(held, other.literal));
+}
+
+/** Whether `rule` is another branch of a tagged union than the rules that hold for an object. It then surely fails. */
+export function hasOtherTag(held: readonly Rule[], rule: Rule): boolean {
+  const valuesOf = (owner: Rule, name: string) => owner.properties?.get(name)?.asserts.enum?.map(canonical);
+  return reachable([rule], conjuncts).some((part) =>
+    part.asserts.required?.some((name) => {
+      const theirs = valuesOf(part, name);
+      return theirs && held.some((owner) => valuesOf(owner, name)?.every((value) => !theirs.includes(value)));
+    }),
+  );
 }

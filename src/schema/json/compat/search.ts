@@ -1,7 +1,7 @@
-import { type Assertions, accepts, canonical, conjuncts, newRule, type Rule, reachable } from '../rule.ts';
+import { type Assertions, accepts, canonical, newRule, type Rule } from '../rule.ts';
 import { Validators } from '../validators.ts';
 import { guessArray } from './arrays.ts';
-import { admits, consequences, implies, violations } from './expand.ts';
+import { admits, consequences, hasOtherTag, implies, violations } from './expand.ts';
 import type { Demand, Goal, Guess, Kind, Solver } from './goal.ts';
 import { best, goalsThat, KINDS, kindOf, lazily, stated } from './goal.ts';
 import { guessNumber } from './numbers.ts';
@@ -68,7 +68,8 @@ export class Search implements Solver {
 
     const guess = GUESSERS[kind as keyof typeof GUESSERS](goals, this);
     if (!guess) return undefined;
-    const undone = goalsThat(goals, 'fails').filter(({ rule }) => kind !== 'object' || !hasOtherTag(goals, rule));
+    const held = goalsThat(goals, 'holds').map(({ rule }) => rule);
+    const undone = goalsThat(goals, 'fails').filter(({ rule }) => kind !== 'object' || !hasOtherTag(held, rule));
     const choices = goalsThat(goals, 'choice');
     let next: Goal | undefined = undone.find(({ rule }) => accepts(rule, guess.value)) ?? choices[0];
     if (!next && isAnswer(guess.value)) return { value: guess.value };
@@ -107,18 +108,6 @@ export class Search implements Solver {
 
 function keyOf(demand: Demand): string {
   return `${demand.is === 'fails' ? '!' : demand.owns ? '+' : ''}${demand.rule.id}`;
-}
-
-/** Whether `rule` is another branch of a tagged union than the one that holds. It then fails with no help. */
-function hasOtherTag(goals: readonly Goal[], rule: Rule): boolean {
-  const valuesOf = (owner: Rule, name: string) => owner.properties?.get(name)?.asserts.enum?.map(canonical);
-  const held = goalsThat(goals, 'holds');
-  return reachable([rule], conjuncts).some((part) =>
-    part.asserts.required?.some((name) => {
-      const theirs = valuesOf(part, name);
-      return theirs && held.some((goal) => valuesOf(goal.rule, name)?.every((value) => !theirs.includes(value)));
-    }),
-  );
 }
 
 function doubtAbout(goals: readonly Goal[], guess: Guess, demands: readonly Demand[]): string {

@@ -1,0 +1,56 @@
+import { Parser } from '@asyncapi/parser';
+import { Ajv } from 'ajv';
+import { expect, test } from 'vitest';
+import { runCli } from '../../test/support/processes.ts';
+import { defineCatalog, loadCatalog } from '../catalog/load.ts';
+import { Topology } from '../catalog/topology.ts';
+import { asyncApi } from './asyncapi.ts';
+import { CATALOG } from './project.fixture.ts';
+
+const catalog = await loadCatalog(CATALOG);
+
+async function parsed(input) {
+  const { document, diagnostics } = await new Parser().parse(input);
+  // The parser has no Avro support of its own, and says so in a warning.
+  const complaints = diagnostics.filter(
+    ({ severity, message }) => severity === 0 || (severity === 1 && !/schema format|schemaFormat/.test(message)),
+  );
+  expect(complaints.map(({ message, path }) => `${path.join('/')}: ${message}`)).toEqual([]);
+  return document;
+}
+
+test('the official parser accepts what the command prints, and links a command to its result', async () => {
+  const document = await parsed((await runCli(['export', 'asyncapi', '--catalog', CATALOG])).stdout);
+  const operation = document.operations().get('public.pricing.quote.calculate.v2');
+  const [channel] = operation.channels().all();
+  expect([operation.action(), channel.address()]).toEqual([
+    'receive',
+    'dev.0042.shop.public.commands.{client}.pricing.quote.calculate.v2',
+  ]);
+  expect(channel.parameters().get('client').json().enum).toEqual(['rival', 'web']);
+  expect(operation.reply().channel().address()).toBe('dev.0042.shop.public.events.{client}.pricing.quote.calculated');
+  const [message] = operation.messages().all();
+  expect(message.correlationId().location()).toBe('$message.header#/correlation-id');
+  expect(message.json()['x-eventcatalog-message-type']).toBe('command');
+  expect(message.payload().required()).toEqual(['skus']);
+});
+
+test('it accepts status topics, shared versions, framing and adopted topics', async () => {
+  const document = { ...catalog.toDocument(), naming: { outcomes: 'status', versions: 'header' } };
+  document.environments.dev.registry = { url: 'http://127.0.0.1:8081' };
+  Object.assign(document.domains.shipping.events['parcel.shipped'], { framing: 'confluent', topic: 'Legacy_Parcels' });
+  const result = await parsed(asyncApi(new Topology(defineCatalog(document), 'dev')));
+  expect(result.operations().get('public.pricing.quote.calculate.v1').reply().messages().all()).toHaveLength(4);
+  expect(result.channels().get('Legacy_Parcels').address()).toBe('Legacy_Parcels');
+});
+
+test('a payload means the same in draft-07', () => {
+  const { components } = asyncApi(new Topology(catalog, 'dev'));
+  const validate = new Ajv({ strict: false }).compile({
+    components,
+    $ref: '#/components/schemas/sales.order.place.v1',
+  });
+  const order = { customer: 'c', lines: [{ sku: 'a', parts: [] }], position: [1, 2] };
+  const orders = [order, { ...order, position: [1, 2, 3] }, { ...order, lines: [{ sku: 'a', parts: [{}] }] }];
+  expect(orders.map((one) => validate(one))).toEqual([true, false, false]);
+});

@@ -1,0 +1,161 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Command } from 'commander';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { stringify } from 'yaml';
+import { startSecureCluster } from '../../../test/support/clusters.ts';
+import { spawnCli, waitUntil } from '../../../test/support/rigs.ts';
+import { applyCatalog } from '../../apply-catalog.ts';
+import { defineCatalog } from '../../catalog/load.ts';
+import { connect } from '../../connect.ts';
+import { silentLogger } from '../../core/logger.ts';
+import { Failure, Reject } from '../../core/verdicts.ts';
+import { LOOK_UP, PAID, PLACED, shopDocument } from '../../operations/system.fixture.ts';
+import { register } from './commands.ts';
+
+const PASSWORD = 'not-for-output';
+const OPERATOR = 'shop-operator';
+/** A title, a C1 escape, a change of direction, and a line that would pass for the command's own. */
+const HOSTILE = '\x1b]0;owned\x07\x9b2J\u202e\nforged line';
+const folder = mkdtempSync(join(tmpdir(), 'millrace-operations-'));
+const file = join(folder, 'millrace.yaml');
+let cluster;
+let system;
+let isMended = false;
+
+beforeAll(async () => {
+  const users = Object.fromEntries(
+    ['admin', OPERATOR, 'crm', 'shop-till', 'shop-geocoder'].map((name) => [name, PASSWORD]),
+  );
+  cluster = await startSecureCluster({ users, authorizer: true });
+  const sasl = { mechanism: 'PLAIN', username: '${KAFKA_USER}', password: '${KAFKA_PASSWORD}' };
+  const document = shopDocument({ dev: { bootstrap: cluster.bootstrapOf('SASL'), sasl } });
+  writeFileSync(file, stringify(document));
+  const login = (username) => ({ env: 'dev', sasl: { ...sasl, username, password: PASSWORD } });
+  await applyCatalog(defineCatalog(document), login('admin'));
+  system = await connect(defineCatalog(document), {
+    ...login('shop-geocoder'),
+    logger: silentLogger,
+    handleSignals: false,
+  });
+  system.service('geocoder').handle(LOOK_UP, ({ text }) => {
+    if (text.startsWith('unknown')) throw new Failure('not-found', `No match for ${text}`);
+    if (text.includes('owned') && !isMended) throw new Reject(`Cannot read ${text}`);
+    return { text };
+  });
+});
+afterAll(async () => {
+  await system?.close();
+  await cluster?.stop();
+  vi.unstubAllEnvs();
+  rmSync(folder, { recursive: true });
+});
+
+/** Runs a command in this process, as a user of the cluster. Whatever it prints is checked for what steers a terminal. */
+async function runAs(user, ...args) {
+  vi.stubEnv('KAFKA_USER', user).stubEnv('KAFKA_PASSWORD', PASSWORD);
+  const output = { stdout: '', stderr: '' };
+  const capture = (name) => (text) => {
+    output[name] += text;
+    return true;
+  };
+  const spies = Object.keys(output).map((name) => vi.spyOn(process[name], 'write').mockImplementation(capture(name)));
+  const program = new Command().exitOverride();
+  register(program, new Command());
+  try {
+    await program.parseAsync([...args, '--catalog', file], { from: 'user' });
+    expect(output.stdout + output.stderr).not.toMatch(/[^\P{Cc}\n]|\p{Cf}|^forged|not-for-output/mu);
+    return { ...output, code: process.exitCode ?? 0 };
+  } finally {
+    process.exitCode = undefined;
+    for (const spy of spies) spy.mockRestore();
+  }
+}
+const run = (...args) => runAs(OPERATOR, ...args);
+const json = async (...args) => JSON.parse((await run(...args, '--json')).stdout);
+const sending = (text) => ['send', LOOK_UP, '--client', 'crm', '--data', JSON.stringify({ text })];
+
+test('the operator’s ACLs cover an incident from pause to redrive, with the service down and up', async () => {
+  expect((await run('lag')).stdout).toBe('Nothing is waiting for 3 groups.\n');
+  expect((await run('pause', '--client', 'crm', '--by', HOSTILE)).stdout).toMatch(/crm +geocoding +paused by/);
+  const messageId = `id${HOSTILE}`;
+  await runAs('crm', ...sending(HOSTILE), '--message-id', messageId);
+  expect((await run('lag')).stdout).toMatch(/geocoder\.geocoding .*crm\.geocoding.* 1 .*no consumer.*; paused by/);
+  expect((await run('trace', messageId)).stdout).toContain('→ geocoder: not yet read');
+  expect((await run('tail', LOOK_UP, '--no-follow', '--headers')).stdout).toContain('  client-id: crm');
+  expect(await json('tail', LOOK_UP, '--since', '1h', '-n', '1')).toMatchObject({
+    messageId,
+    payload: { text: HOSTILE },
+  });
+
+  await system.service('geocoder').start();
+  expect(await json('lag', '--client', 'crm', '--service', 'geocoder')).toMatchObject([
+    { waiting: 1, members: 1, reasons: [{ kind: 'paused' }] },
+    { waiting: 0, isRetry: true },
+  ]);
+  await run('limit', '--client', 'crm', '--daily', '20', '--rps', 'catalog');
+  await run('resume', '--client', 'crm', '--domain', 'geocoding');
+  const letter = await waitUntil('a dead letter', async () => (await json('dlq', 'list'))[0]);
+  expect(letter).toMatchObject({
+    ...{ topic: 'dev.7.shop.public.commands.crm.geocoding.address.process', group: 'dev.7.shop.geocoder.geocoding' },
+    ...{ client: 'crm', error: `rejected: Cannot read ${HOSTILE}`, attempts: 1 },
+  });
+  expect(await json('limit', '--client', 'crm')).toMatchObject([{ paused: false, used: 1, daily: { value: 20 } }]);
+
+  await system.service('geocoder').stop();
+  expect((await run('dlq', 'list')).stdout).toContain(letter.id);
+  expect((await run('dlq', 'list', '--causes')).stdout).toContain(letter.cause);
+  expect((await run('dlq', 'show', letter.id)).stdout).toMatch(/state +unresolved.*Payload/s);
+  expect((await run('dlq', 'redrive', '--all', '--dry-run')).stdout).toBe('1 dead letter would be redriven.\n');
+  expect(await run('dlq', 'redrive', '--client', 'crm', '--by', 'ada')).toMatchObject({ code: 0 });
+  const late = await run('dlq', 'discard', letter.id);
+  expect(late).toMatchObject({ code: 1, stderr: expect.stringContaining('Already redriven by ada') });
+
+  isMended = true;
+  await system.service('geocoder').start();
+  const timeline = await waitUntil('the redrive to be handled', async () => {
+    const { stdout } = await run('trace', messageId);
+    return stdout.includes('geocoder: handled') && stdout;
+  });
+  expect(timeline).toMatch(
+    /dead letter \w+ after 1 attempt.*redriven by ada.*address\.processed.*Searched \d+ topics since/s,
+  );
+  expect(await run('trace', 'nothing')).toMatchObject({ code: 1, stdout: expect.stringContaining('--since') });
+
+  expect(JSON.parse((await runAs('crm', ...sending('Storgatan 1'), '--wait')).stdout)).toEqual({ text: 'Storgatan 1' });
+  const failed = await runAs('crm', ...sending(`unknown${HOSTILE}`), '--wait');
+  expect(failed).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('[not-found]') });
+});
+
+test('send needs the sender’s principal, and an event its publisher’s', async () => {
+  await expect(run(...sending('a'))).rejects.toMatchObject({
+    code: 'topic-denied',
+    message: expect.stringContaining('User:crm'),
+  });
+  const { stdout } = await runAs('shop-till', 'send', PLACED, '--service', 'till', '--data', '{"id":"a"}');
+  expect(await json('tail', PLACED, '--since', 'all', '-n', '1')).toMatchObject({ messageId: stdout.trim() });
+});
+
+test('doctor says what the operator may not look at, and finds a lone broker’s faults', async () => {
+  const limited = await json('doctor');
+  expect(limited.checked).toEqual(['version', 'replicas', 'transactions']);
+  expect(limited.skipped.map(({ reason }) => reason)).toEqual(
+    Array(5).fill(expect.stringMatching(/^It needs Describe/)),
+  );
+  const whole = await runAs('admin', 'doctor');
+  expect(whole.stdout).toMatch(/\[single-controller\].*\[one-replica\].*0 errors/s);
+  expect([whole.code, whole.stdout.includes('not checked')]).toEqual([0, false]);
+});
+
+test('monitor serves the lag as it changes, and ends on SIGTERM', async () => {
+  const env = { KAFKA_USER: OPERATOR, KAFKA_PASSWORD: PASSWORD };
+  const monitor = spawnCli(['monitor', '--port', '0', '--interval', '1s'], { cwd: folder, env });
+  const [url] = await waitUntil('its address', () => monitor.output.stderr.match(/http:\S+metrics/), {
+    timeout: 60_000,
+  });
+  await runAs('shop-till', 'send', PAID, '--service', 'till', '--data', '{"id":"a"}');
+  await waitUntil('the lag', async () => /lag_messages.*order\.paid"\} 1$/m.test(await (await fetch(url)).text()));
+  monitor.child.kill('SIGTERM');
+  expect((await monitor.finished).code).toBe(0);
+});

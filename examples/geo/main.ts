@@ -26,5 +26,5 @@ export async function main(run: Run): Promise<void> {
   await showCount(platform, since);
 
   heading(`Done in ${process.uptime().toFixed(0)} s`);
-  say(`The routes, the isochrone and the tours are drawn in ${run.file('map.svg')}. The services' logs are beside it.`);
+  say(`A map of the routes, the isochrone and the tours: ${run.file('map.svg')}`);
 }

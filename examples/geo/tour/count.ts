@@ -1,8 +1,7 @@
-import type { SeenMessage } from 'millrace/testing';
 import { check, heading, table } from '../../support/report.ts';
 import { SERVICES } from '../services/index.ts';
 import type { Platform } from './platform.ts';
-import { tally } from './tally.ts';
+import { count, tally } from './tally.ts';
 
 const COLUMNS = ['sent', 'resent', 'answered', 'lost', 'duplicated'] as const;
 
@@ -17,14 +16,12 @@ export async function showCount(platform: Platform, since: number): Promise<void
     ['command', ...COLUMNS],
     [...rows.map((row) => [row.command, ...COLUMNS.map((column) => row[column])]), ['total', ...COLUMNS.map(total)]],
   );
-  const recent = (...names: Parameters<typeof committed.messages>[0][]): number =>
-    names.flatMap((name): SeenMessage[] => committed.messages(name)).filter(({ timestamp }) => timestamp >= since)
-      .length;
-  const accepted = recent('isochrone.calculation.accepted', 'vrp.solution.accepted');
-  check(
-    accepted === recent('isochrone.calculation.calculate', 'vrp.solution.solve'),
-    `The ${accepted} isochrone and vrp commands were also acknowledged with \`accepted\`.`,
+  const slow = [...committed.messages('isochrone.calculation.calculate'), ...committed.messages('vrp.solution.solve')];
+  const acknowledged = count(
+    slow.filter(({ timestamp }) => timestamp >= since),
+    [...committed.messages('isochrone.calculation.accepted'), ...committed.messages('vrp.solution.accepted')],
   );
+  check(acknowledged.lost === 0, `The ${acknowledged.sent} isochrone and vrp commands also got an \`accepted\`.`);
   check(
     rows.every(({ sent, lost, duplicated }) => sent > 0 && lost === 0 && duplicated === 0),
     `Each of the ${total('sent')} commands was answered exactly once.`,

@@ -7,7 +7,7 @@ import { addressNumber, round } from './traffic.ts';
 const ADDRESSES = 400;
 const REPEATED = 50;
 const KILL_AFTER = 100;
-const ROUNDS = 10;
+const ROUNDS = 6;
 
 /** Whether anything was lost or duplicated is for the count at the end to say. */
 export async function showCrash(run: Run, platform: Platform): Promise<void> {

@@ -12,7 +12,7 @@ import type { Platform } from './platform.ts';
 import { addressNumber, positionNumber, round } from './traffic.ts';
 
 /** Milliseconds between two requests. */
-const PACE = 60;
+const PACE = 100;
 const REPORT_EVERY = 10_000;
 
 /** Keeps the platform under steady traffic until the run is interrupted. */

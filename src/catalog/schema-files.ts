@@ -62,9 +62,6 @@ function parseFile(path: string, read: ReadFile): unknown {
     throw new MillraceError('schema-unreadable', `Cannot read ${path}: ${messageOf(cause)}.`, { next, cause });
   }
   if (Buffer.byteLength(text) > MAX_SCHEMA_BYTES) throw tooLarge(path, `is larger than ${MAX_SCHEMA_BYTES} bytes`);
-  if (text.includes('\0')) {
-    throw new MillraceError('schema-unreadable', `${path} is not UTF-8 text.`, { next: 'Save it as UTF-8.' });
-  }
   const language = extension.startsWith('.y') ? 'YAML' : 'JSON';
   try {
     return language === 'YAML'

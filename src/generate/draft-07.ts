@@ -9,6 +9,7 @@ export function draft07Schemas(definition: unknown, id: string, base: string): R
     if (!isObject(schema)) return schema === false ? { not: {} } : {};
     const { $schema, $defs, definitions, discriminator, ...own } = schema;
     const { $ref, prefixItems, dependentRequired, dependentSchemas, nullable, ...result } = mapSubschemas(own, convert);
+    for (const prose of ['title', 'description']) if (typeof result[prose] !== 'string') delete result[prose];
     if (prefixItems) Object.assign(result, { items: prefixItems, additionalItems: result.items ?? true });
     if (dependentRequired || dependentSchemas) {
       result.dependencies = Object.assign({}, result.dependencies, dependentRequired, dependentSchemas);

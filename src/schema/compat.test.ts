@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { compare, flawsOf } from './compat.ts';
+import { JsonCodec } from './json/codec.ts';
 
 const json = (definition) => ({ format: 'json-schema', definition });
 const object = (properties, required = [], more = {}) => ({ type: 'object', properties, required, ...more });
@@ -144,6 +145,10 @@ describe('large and hostile schemas', () => {
 });
 
 describe('what is wrong with a JSON Schema', () => {
+  const chain = (length) => ({
+    $ref: '#/$defs/0',
+    $defs: { ...times(length, (i) => object({ next: { $ref: `#/$defs/${i + 1}` } })), [length]: text },
+  });
   const flaws = (definition) => flawsOf(json(definition)).map(({ severity, message }) => `${severity}: ${message}`);
   test.each([
     [{ type: 'int' }, /^error: #\/type must be one of "object".*, not "int"/],
@@ -158,9 +163,18 @@ describe('what is wrong with a JSON Schema', () => {
     [{ anyOf: [{ $ref: '#' }, text] }, /^error: # leads back to itself/],
     [{ allOf: times(20_001, () => ({})) }, /^error: .*more than 20000 subschemas/],
     [{ requried: ['a'] }, /^warning: #\/requried is no JSON Schema keyword.*"required"/],
+    [{ ...text, enum: ['a', 7] }, /^warning: #\/enum has 7, which "type" refuses/],
+    [{ ...int, default: '1' }, /^warning: #\/default has "1"/],
+    [object(JSON.parse('{"__proto__":{}}')), /^error: #\/properties declares __proto__/],
+    [chain(101), /^error: References lead through more than 200 nested schemas/],
     [{ format: 'phone' }, /^warning: .*unknown format "phone"/],
   ])('case %#', (definition, expected) => {
     expect(flaws(definition)).toEqual([expect.stringMatching(expected)]);
+  });
+
+  test('the longest chain of references that passes can be compiled', () => {
+    expect(flaws(chain(99))).toEqual([]);
+    expect(new JsonCodec(chain(99)).encode({ next: {} })).toBe('{"next":{}}');
   });
 
   test('annotations and x- keywords are fine', () => {

@@ -11,8 +11,8 @@ export const MAX_SCHEMA_DEPTH = 200;
 export const MAX_SCHEMA_VALUES = 200_000;
 /** Subschemas in one JSON Schema, which bounds the time to compile it. */
 export const MAX_SUBSCHEMAS = 20_000;
-/** Subschemas that lead to each other, by `$ref` or `allOf` and the like, at one place in a payload. */
-export const MAX_REFERENCE_CHAIN = 100;
+/** Subschemas inside each other, with each `$ref` followed once. */
+export const MAX_LINKED_DEPTH = 200;
 
 export const TOO_DEEP = `is nested more than ${MAX_PAYLOAD_DEPTH} deep`;
 export const TOO_LARGE = `is larger than ${MAX_PAYLOAD_BYTES} bytes`;

@@ -24,7 +24,7 @@ export function declareJsonType(
   function named(rule: Rule): string {
     const known = names.get(rule);
     if (known) return known;
-    const rules = reachable([rule]);
+    const rules = isLarge ? [] : reachable([rule]);
     const differs = side === 'received' && (isLarge || rules.some(hasDefaults));
     const stem = rule === root ? name : (pointerSteps(rule.pointer).at(-1) ?? name);
     const content = isLarge || rules.includes(root) ? name : fingerprint(rules);

@@ -2,10 +2,10 @@ import { messageOf } from '../../core/errors.ts';
 import { didYouMean } from '../../core/spelling.ts';
 import type { Flaw } from '../finding.ts';
 import { shorten } from '../invalid-payload.ts';
-import { eachSchema, isObject } from '../keywords.ts';
-import { MAX_REFERENCE_CHAIN, MAX_SUBSCHEMAS } from '../limits.ts';
+import { eachSchema, isObject, type Keywords } from '../keywords.ts';
+import { MAX_LINKED_DEPTH, MAX_SUBSCHEMAS } from '../limits.ts';
 import { parseRules } from './parse.ts';
-import { alternatives, conjuncts, type Rule, reachable } from './rule.ts';
+import { alternatives, conjuncts, linksOf, type Rule, reachable } from './rule.ts';
 import { isKnownFormat } from './validators.ts';
 
 const TYPES = ['object', 'array', 'string', 'number', 'integer', 'boolean', 'null'];
@@ -64,41 +64,79 @@ const EXPECTED: readonly [keywords: string, what: string, test: Test][] = [
 ];
 const KEYWORDS = new Map(EXPECTED.flatMap(([names, ...rest]) => names.split(' ').map((name) => [name, rest] as const)));
 
+const invalid = (message: string): Flaw => ({ severity: 'error', code: 'schema-invalid', message });
+const ignored = (message: string): Flaw => ({ severity: 'warning', code: 'schema-ignored', message });
+
 /** What is wrong with a bundled JSON Schema. It compiles nothing, so it is quick. */
 export function jsonFlaws(definition: unknown): Flaw[] {
-  const flaws: Flaw[] = [];
-  const invalid = (message: string) => flaws.push({ severity: 'error', code: 'schema-invalid', message });
-  const ignored = (message: string) => flaws.push({ severity: 'warning', code: 'schema-ignored', message });
-  let count = 0;
-  eachSchema(definition, (schema, pointer) => {
-    count++;
-    for (const [keyword, value] of Object.entries(schema)) {
-      const at = shorten(`${pointer}/${keyword}`);
-      const [what, test] = KEYWORDS.get(keyword) ?? [];
-      if (!test && !keyword.startsWith('x-')) {
-        const advice =
-          didYouMean(keyword, KEYWORDS.keys()) ?? 'Put a property under "properties", or start the key with "x-".';
-        ignored(`${at} is no JSON Schema keyword, so it checks nothing. ${advice}`);
-      } else if (test?.(value) === false)
-        invalid(`${at} must be ${what}, not ${shorten(JSON.stringify(value) ?? '', 60)}.`);
-      else if ((keyword === 'enum' || keyword === 'const') && [value].flat().some(losesDigits)) {
-        invalid(`${at} has a number beyond ±2^53, where digits are lost. Send such a value as a string.`);
-      } else if (keyword === 'format' && !isKnownFormat(value as string)) {
-        ignored(`${at} names the unknown format ${JSON.stringify(value)}, so it checks nothing. Use a "pattern".`);
-      } else if (keyword === 'pattern' || keyword === 'patternProperties') {
-        const patterns = typeof value === 'string' ? [value] : Object.keys(value as object);
-        for (const fault of patterns.flatMap(patternFault)) invalid(`${at} is not usable. ${fault}.`);
-      }
-    }
-  });
-  if (count > MAX_SUBSCHEMAS) invalid(`The schema has more than ${MAX_SUBSCHEMAS} subschemas. Split the message.`);
-  if (flaws.some(({ severity }) => severity === 'error')) return flaws;
-  const endless = endlessRule(parseRules(definition));
-  if (endless) {
-    const how = `leads back to itself, or through more than ${MAX_REFERENCE_CHAIN} other schemas`;
-    invalid(`${shorten(endless.pointer)} ${how}, without entering a property or an item. Check its $ref.`);
+  const schemas: [Keywords, string][] = [];
+  eachSchema(definition, (schema, pointer) => schemas.push([schema, pointer]));
+  if (schemas.length > MAX_SUBSCHEMAS) {
+    return [invalid(`The schema has more than ${MAX_SUBSCHEMAS} subschemas. Split the message.`)];
   }
-  return flaws;
+  const flaws = schemas.flatMap(([schema, pointer]) =>
+    Object.keys(schema).flatMap((keyword) => keywordFlaw(schema, keyword, shorten(`${pointer}/${keyword}`)) ?? []),
+  );
+  if (flaws.some(({ severity }) => severity === 'error')) return flaws;
+  const root = parseRules(definition);
+  if (isTooDeep(root, new Set(), 1)) {
+    return [invalid(`References lead through more than ${MAX_LINKED_DEPTH} nested schemas. Split the message.`)];
+  }
+  const endless = endlessRule(root);
+  if (!endless) return flaws;
+  return [
+    invalid(`${shorten(endless.pointer)} leads back to itself without entering a property or an item. Check its $ref.`),
+  ];
+}
+
+function keywordFlaw(schema: Keywords, keyword: string, at: string): Flaw | undefined {
+  const value = schema[keyword];
+  const [what, test] = KEYWORDS.get(keyword) ?? [];
+  if (keyword.startsWith('x-')) return undefined;
+  if (!test) {
+    const advice =
+      didYouMean(keyword, KEYWORDS.keys()) ?? 'Put a property under "properties", or start the key with "x-".';
+    return ignored(`${at} is no JSON Schema keyword, so it checks nothing. ${advice}`);
+  }
+  if (!test(value)) return invalid(`${at} must be ${what}, not ${quoted(value)}.`);
+  switch (keyword) {
+    case 'properties':
+      if (!Object.hasOwn(value as object, '__proto__')) return undefined;
+      return invalid(`${at} declares __proto__, which a JavaScript object cannot safely hold. Rename it.`);
+    case 'format':
+      if (isKnownFormat(value as string)) return undefined;
+      return ignored(`${at} names the unknown format ${quoted(value)}, so it checks nothing. Use a "pattern".`);
+    case 'pattern':
+    case 'patternProperties': {
+      const [fault] = (typeof value === 'string' ? [value] : Object.keys(value as object)).flatMap(patternFault);
+      return fault ? invalid(`${at} is not usable. ${fault}.`) : undefined;
+    }
+    case 'enum':
+    case 'const':
+    case 'default':
+      return valuesFlaw(keyword === 'enum' ? (value as unknown[]) : [value], schema, at);
+    default:
+      return undefined;
+  }
+}
+
+function valuesFlaw(values: readonly unknown[], schema: Keywords, at: string): Flaw | undefined {
+  if (values.some(losesDigits)) {
+    return invalid(`${at} has a number beyond ±2^53, where digits are lost. Send such a value as a string.`);
+  }
+  const stray = values.find((value) => !suitsType(value, schema));
+  if (stray === undefined) return undefined;
+  return ignored(`${at} has ${quoted(stray)}, which "type" refuses, so it is never used. Check its quotes.`);
+}
+
+function quoted(value: unknown): string {
+  return shorten(JSON.stringify(value) ?? '', 60);
+}
+
+function suitsType(value: unknown, { type, nullable }: Keywords): boolean {
+  const types = [type ?? TYPES, nullable ? 'null' : []].flat();
+  if (Number.isInteger(value) && types.includes('integer')) return true;
+  return types.includes(value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value);
 }
 
 function losesDigits(value: unknown): boolean {
@@ -115,17 +153,23 @@ function patternFault(pattern: string): string[] {
   }
 }
 
+/** ajv compiles what a schema refers to on the way, depth first, on the call stack. */
+function isTooDeep(rule: Rule, seen: Set<Rule>, depth: number): boolean {
+  seen.add(rule);
+  return (
+    depth > MAX_LINKED_DEPTH || linksOf(rule).some((linked) => !seen.has(linked) && isTooDeep(linked, seen, depth + 1))
+  );
+}
+
 /** A rule that a validator would follow without end, while it stays at one value. */
 function endlessRule(root: Rule): Rule | undefined {
-  const heights = new Map<Rule, number>();
-  const heightOf = (rule: Rule, depth: number): number => {
-    const known = heights.get(rule);
-    if (known !== undefined || depth > MAX_REFERENCE_CHAIN) return known ?? Infinity;
-    heights.set(rule, Infinity);
-    const next = [...conjuncts(rule), ...alternatives(rule), ...(rule.not ? [rule.not] : [])];
-    const height = next.reduce((most, linked) => Math.max(most, 1 + heightOf(linked, depth + 1)), 0);
-    heights.set(rule, height);
-    return height;
+  const isEndless = new Map<Rule, boolean>();
+  const check = (rule: Rule): boolean => {
+    if (!isEndless.has(rule)) {
+      isEndless.set(rule, true);
+      isEndless.set(rule, [...conjuncts(rule), ...alternatives(rule), ...(rule.not ? [rule.not] : [])].some(check));
+    }
+    return isEndless.get(rule) as boolean;
   };
-  return reachable([root]).find((rule) => heightOf(rule, 0) > MAX_REFERENCE_CHAIN);
+  return reachable([root]).find(check);
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { first, follow, join, plainProducer, record, transactional } from '../../test/conformance/stage.ts';
 import { startSecureCluster } from '../../test/support/clusters.ts';
 import { uniqueName, waitUntil } from '../../test/support/rigs.ts';
@@ -119,13 +119,12 @@ describe('connecting', () => {
     expect(error.message).not.toContain('hunter2');
   });
 
-  it('to a closed or a silent port says that Kafka cannot be reached there', async () => {
+  it.concurrent('to a closed or a silent port says that Kafka cannot be reached there', async ({ expect }) => {
     const silent = createServer((socket) => socket.resume().on('error', () => {}));
     await once(silent.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => void silent.close());
     const refused = async (port) =>
       expect(connect(`127.0.0.1:${port}`)).rejects.toThrow(`Cannot reach Kafka at 127.0.0.1:${port}`);
-    await Promise.all([refused(await freePort()), refused(silent.address().port)]);
+    await Promise.all([refused(await freePort()), refused(silent.address().port)]).finally(() => silent.close());
   });
 });
 

@@ -1,35 +1,27 @@
 import { promisify } from 'node:util';
 import { deleteRecordsV2 } from '@platformatic/kafka';
-import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { silentLogger } from '../../src/core/logger.ts';
+import { connect, connectThroughProxy, newTopic, untilExpired } from '../../src/kafka/kafka.fixture.ts';
 import { connectKafka } from '../../src/kafka/kafka-broker.ts';
 import { OLD_KAFKA, startCluster } from '../support/clusters.ts';
-import { startProxy } from '../support/proxy.ts';
-import { createTopics, sharedBootstrap, uniqueName, waitUntil } from '../support/rigs.ts';
+import { sharedBootstrap, waitUntil } from '../support/rigs.ts';
 import { withConnection } from '../support/topics.ts';
-import type { Stage } from './stage.ts';
+import { describeLostRequests } from './lost-requests.ts';
+import { record, type Stage, transactional } from './stage.ts';
 import { describeBroker } from './suite.ts';
 
-async function connect(bootstrap: string) {
-  const broker = await connectKafka({ bootstrap, clientId: 'conformance', logger: silentLogger });
-  onTestFinished(() => broker.close());
-  return broker;
-}
-
-function stageOn(bootstrap: () => string): Stage {
-  return {
-    async createTopic({ partitions, maxMessageBytes = 1_000_000, compacted } = {}) {
+function describeKafka(bootstrap: () => string) {
+  const stage: Stage = {
+    createTopic({ partitions, maxMessageBytes = 1_000_000, compacted } = {}) {
       const config = { 'max.message.bytes': maxMessageBytes, 'cleanup.policy': compacted ? 'compact' : 'delete' };
-      const name = uniqueName();
-      await createTopics(bootstrap(), [{ name, partitions, config }]);
-      return name;
+      return newTopic(bootstrap(), { partitions, config });
     },
     connect: () => connect(bootstrap()),
     async connectStalling() {
-      const proxy = await startProxy(bootstrap());
-      onTestFinished(() => proxy.close());
+      const { proxy, broker } = await connectThroughProxy(bootstrap());
       return {
-        broker: await connect(proxy.bootstrap),
+        broker,
         holdCommit: () => proxy.hold('EndTxn'),
         freeze: () => proxy.hold('any', { times: Number.POSITIVE_INFINITY }).release,
       };
@@ -40,15 +32,31 @@ function stageOn(bootstrap: () => string): Stage {
     },
     until: waitUntil,
   };
+  describeBroker(stage);
+  describeLostRequests(stage, bootstrap);
 }
 
-describe('the current Kafka', () => describeBroker(stageOn(sharedBootstrap)));
+describe('the current Kafka', () => describeKafka(sharedBootstrap));
 
 describe(`Kafka ${OLD_KAFKA}`, () => {
-  let cluster;
+  let [cluster, broker, idler] = [];
   beforeAll(async () => {
-    cluster = await startCluster({ version: OLD_KAFKA });
+    // Longer than any other test here leaves a producer idle, and shorter than they take together.
+    const expiry = {
+      'transactional.id.expiration.ms': 15_000,
+      'transaction.remove.expired.transaction.cleanup.interval.ms': 200,
+    };
+    cluster = await startCluster({ version: OLD_KAFKA, config: expiry });
+    broker = await connectKafka({ bootstrap: cluster.bootstrap, clientId: 'idler', logger: silentLogger });
+    idler = await transactional(broker, 'idler');
   });
-  afterAll(() => cluster?.stop());
-  describeBroker(stageOn(() => cluster.bootstrap));
+  afterAll(() => Promise.all([broker?.close(), cluster?.stop()]));
+  describeKafka(() => cluster.bootstrap);
+
+  it('spends a producer whose id has expired', async () => {
+    const records = [record(await newTopic(cluster.bootstrap), 'v')];
+    await untilExpired(cluster.bootstrap, 'idler');
+    await expect(idler.transact(records)).rejects.toMatchObject({ remedy: 'restore', code: 'producer-expired' });
+    await (await transactional(broker, 'idler')).transact(records);
+  });
 });

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { uniqueName } from '../support/rigs.ts';
 import { first, follow, readAll, record, type Stage, transactional, write } from './stage.ts';
@@ -89,6 +90,25 @@ export function describeTransactions(stage: Stage) {
       expect(await broker.committedOffsets(groupId, [first(topic)])).toEqual([undefined]);
       await producer.transact([good]);
       expect((await readAll(stage, broker, first(topic))).values).toEqual(['good']);
+    });
+
+    it('names only the records that would be refused alone, whatever shares their partition', async () => {
+      const [broker, topic] = [await stage.connect(), await stage.createTopic({ compacted: true })];
+      const producer = await transactional(broker);
+      const small = [...'abc'].map((key) => record(topic, key, { key }));
+      for (const bad of [record(topic, '', { key: 'big', value: randomBytes(3 << 20) }), record(topic, 'no key')]) {
+        const { refused } = await producer.transact(small.toSpliced(1, 0, bad)).catch((thrown) => thrown);
+        expect(refused.map((one) => one === bad)).toEqual([true]);
+      }
+      await producer.transact(small);
+      expect((await readAll(stage, broker, first(topic))).values).toEqual(['a', 'b', 'c']);
+    });
+
+    it('splits what is too large for one batch, and keeps its order', async () => {
+      const [broker, topic] = [await stage.connect(), await stage.createTopic({ maxMessageBytes: 2000 })];
+      const values = Array.from({ length: 300 }, (_, i) => String(i).padEnd(100 + (i % 7) * 200));
+      await (await transactional(broker)).transact(values.map((value) => record(topic, value)));
+      expect((await readAll(stage, broker, first(topic))).values).toEqual(values);
     });
 
     it('takes 4,096 characters of metadata, and leaves nothing if there are more', async () => {

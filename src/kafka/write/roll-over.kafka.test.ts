@@ -1,0 +1,41 @@
+import { promisify } from 'node:util';
+import { initProducerIdV4 } from '@platformatic/kafka';
+import { expect, it } from 'vitest';
+import { first, follow, record, transactional } from '../../../test/conformance/stage.ts';
+import { sharedBootstrap, uniqueName, waitUntil } from '../../../test/support/rigs.ts';
+import { withConnection } from '../../../test/support/topics.ts';
+import { connectThroughProxy, newTopic, transactionState } from '../kafka.fixture.ts';
+
+const LAST_EPOCH = 32_766;
+
+/** Uses up an id's epochs much faster than transactions would. */
+function age(id, epochs) {
+  return withConnection(sharedBootstrap(), async (connection) => {
+    const initialise = () => promisify(initProducerIdV4.api)(connection, id, 30_000, -1n, -1);
+    for (let left = epochs; left > 0; left -= 100) {
+      await Promise.all(Array.from({ length: Math.min(left, 100) }, initialise));
+    }
+  });
+}
+
+it('goes on under a new producer id when the epochs run out, even if the reply that names it is lost', async () => {
+  const [topic, id] = [await newTopic(sharedBootstrap()), uniqueName()];
+  const { proxy, broker } = await connectThroughProxy(sharedBootstrap());
+  await transactional(broker, id);
+  await age(id, LAST_EPOCH - 3);
+  const producer = await transactional(broker, id);
+  const before = await transactionState(sharedBootstrap(), id);
+  expect(before.producerEpoch).toBe(LAST_EPOCH - 2);
+
+  const values = [...'abcdef'];
+  for (const [offset, value] of values.entries()) {
+    if (before.producerEpoch + offset === LAST_EPOCH) proxy.dropResponse('EndTxn');
+    const offsets = [{ ...first(topic), offset, metadata: '' }];
+    await producer.transact([record(topic, value)], { groupId: id, generation: 'memberless', offsets });
+  }
+  const seen = follow(broker, first(topic));
+  await waitUntil('the last marker', () => seen.position >= 2 * values.length);
+  expect(seen.values).toEqual(values);
+  expect(await broker.committedOffsets(id, [first(topic)])).toMatchObject([{ offset: 5 }]);
+  expect((await transactionState(sharedBootstrap(), id)).producerId).not.toBe(before.producerId);
+});

@@ -25,7 +25,8 @@ const AUTHORIZER = {
 const { values: options } = parseArgs({
   options: {
     topics: { type: 'string', default: '1100,11000' },
-    rounds: { type: 'string', default: '3' },
+    /** For each size in turn. A broker needs minutes to create the logs of the larger. */
+    rounds: { type: 'string', default: '3,1' },
     cli: { type: 'string', default: fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url)) },
   },
 });
@@ -65,10 +66,11 @@ function spread(runs: readonly Run[]): string {
 console.log(`Kafka ${KAFKA_VERSION}, Node ${process.version}, ${availableParallelism()} × ${cpus()[0]?.model}\n`);
 console.log('| Topics | ACLs | Job | millrace | Bare Java | Ratio | millrace, peak memory |');
 console.log('|---|---|---|---|---|---|---|');
-for (const size of options.topics.split(',').map(Number)) {
+const rounds = options.rounds.split(',').map(Number);
+for (const [index, size] of options.topics.split(',').map(Number).entries()) {
   const workload = await writeWorkload(folder, size);
   const runs: Runs = { apply: { millrace: [], java: [] }, plan: { millrace: [], java: [] } };
-  for (let round = 0; round < Number(options.rounds); round++) {
+  for (let round = 0; round < (rounds[index] ?? 1); round++) {
     for (const name of round % 2 === 0 ? NAMES : NAMES.toReversed()) await measure(name, workload, runs);
   }
   for (const [job, title] of [

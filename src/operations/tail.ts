@@ -21,12 +21,14 @@ export interface TailOptions {
   readonly signal?: AbortSignal | undefined;
   /** Called once nothing that is written can be missed. */
   readonly onReady?: ((topics: readonly string[]) => void) | undefined;
+  /** Reading is held up, and goes on trying. */
+  readonly onTrouble?: ((error: Error) => void) | undefined;
 }
 
 /** A message's committed records, from all its topics, in order within each partition. It joins no group. */
 export async function* tail(deployment: Deployment, options: TailOptions): AsyncGenerator<Sighting & Content> {
   const { topology, broker } = deployment;
-  const { name, client, from, follow, signal } = options;
+  const { name, client, from, follow } = options;
   if (client !== undefined) clientNamed(topology.catalog, client);
   const { intent } = messageNamed(topology.catalog, name);
   const topics = topology.topicsOf(name, { client }).map((topic) => topic.name);
@@ -38,7 +40,7 @@ export async function* tail(deployment: Deployment, options: TailOptions): Async
   const spans = await spansOf(deployment, places, from, 'stable');
   options.onReady?.([...new Set(places.map(({ topic }) => topic))]);
   const wanted = follow ? spans.map((span) => ({ ...span, to: Number.POSITIVE_INFINITY })) : spans;
-  for await (const [place, record] of recordsIn(deployment, wanted, signal)) {
+  for await (const [place, record] of recordsIn(deployment, wanted, options)) {
     const [topic, envelope] = [topology.topic(place.topic) as Topic, new Envelope(record.headers)];
     const sighting = sightingOf(topology, place, record, envelope);
     // An event on a shared topic is every client's, unless it answers one of them.
@@ -53,7 +55,7 @@ export async function* tail(deployment: Deployment, options: TailOptions): Async
 async function* recordsIn(
   { reader }: Deployment,
   spans: readonly Span[],
-  signal: AbortSignal | undefined,
+  { signal, onTrouble }: TailOptions,
 ): AsyncGenerator<[TopicPartition, InputRecord]> {
   const arrived: ({ span: Span; records: InputRecord[]; position: number } | Error)[] = [];
   let news = deferred();
@@ -66,7 +68,8 @@ async function* recordsIn(
         wake();
       },
       error(error) {
-        if (error.remedy === 'configure') arrived.push(error);
+        if (error.remedy === 'configure' || error.code === 'offset-out-of-range') arrived.push(error);
+        else onTrouble?.(error);
         wake();
       },
     });

@@ -42,7 +42,7 @@ function show(allowances: readonly Allowance[], { json }: ControlFlags): void {
   print(json ? inertJson(allowances) : renderAllowances(allowances));
 }
 
-export function renderAllowances(allowances: readonly Allowance[]): string {
+function renderAllowances(allowances: readonly Allowance[]): string {
   if (allowances.length === 0) return 'No client uses such a constrained domain.';
   const amount = (value: number | null): string => (value === null ? 'none' : formatCount(value));
   const limit = ({ value, declared, by }: LimitInForce): string =>

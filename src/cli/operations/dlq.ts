@@ -73,7 +73,7 @@ export function listCommand(flags: DlqFlags): Promise<void> {
   });
 }
 
-function renderCauses(causes: readonly Cause[]): string {
+export function renderCauses(causes: readonly Cause[]): string {
   const rows = causes.map(({ cause, count, lastAt, name, pattern }) => [
     ...[cause, formatCount(count), toSeconds(lastAt), name ?? '-', pattern],
   ]);
@@ -91,7 +91,7 @@ export async function showCommand(id: string, flags: DlqFlags): Promise<void> {
   else printLines(renderLetter(letter));
 }
 
-export function renderLetter(letter: DeadLetterDetail): string[] {
+function renderLetter(letter: DeadLetterDetail): string[] {
   const { origin, resolution, problem, detail } = letter;
   const reason = resolution?.reason ? `: ${resolution.reason}` : '';
   const facts = {

@@ -56,22 +56,23 @@ export function letterOf(topology: Topology, place: TopicPartition, record: Inpu
     code: 'foreign-record',
     message: 'millrace did not write this record.',
   };
-  const error = cut(`${code}: ${message}`);
-  const messageId = envelope.messageId ?? positionId(place.topic, place.partition, record.offset);
+  const error = shared(`${code}: ${message}`);
+  const messageId = cut(envelope.messageId ?? positionId(place.topic, place.partition, record.offset));
+  const correlationId = cut(envelope.correlationId ?? messageId);
   const client = source?.client ?? envelope.replyToClient ?? envelope.clientId;
   return {
     id: deadLetterId(place, record),
-    topic: source?.name ?? cut(topic),
-    group: setback ? cut(setback.group) : null,
-    client: client === undefined ? null : cut(client),
+    topic: source?.name ?? shared(topic),
+    group: setback ? shared(setback.group) : null,
+    client: client === undefined ? null : shared(client),
     error,
     attempts: setback?.attempts ?? 0,
-    code: cut(code),
+    code: shared(code),
     name,
-    messageId: cut(messageId),
-    correlationId: cut(envelope.correlationId ?? messageId),
+    messageId,
+    correlationId: correlationId === messageId ? messageId : correlationId,
     failedAt: timeOf(record.timestamp),
-    cause: digest(`${name}\n${patternOf(error)}`),
+    cause: shared(digest(`${name}\n${patternOf(error)}`)),
   };
 }
 
@@ -95,10 +96,22 @@ export function readResolution({ value }: InputRecord): Resolution | undefined {
 }
 
 function digest(text: string): string {
-  return hash('sha256', text).slice(0, 16);
+  return hash('sha256', text, 'buffer').toString('hex', 0, 8);
 }
 
 /** Always a copy: a slice of a string keeps all of it alive, and that may be a whole batch's headers. */
 function cut(text: string): string {
   return Buffer.from(text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text).toString();
+}
+
+const recent = new Map<string, string>();
+
+/** As `cut`, for what most letters have in common: one copy serves them all. */
+function shared(text: string): string {
+  const known = recent.get(text);
+  if (known !== undefined) return known;
+  if (recent.size === 10_000) recent.clear();
+  const copy = cut(text);
+  recent.set(copy, copy);
+  return copy;
 }

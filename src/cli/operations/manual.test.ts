@@ -1,0 +1,35 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { changeControls } from '../../operations/controls.ts';
+import { DeadLetters } from '../../operations/dead-letters/dead-letters.ts';
+import { resolveDeadLetters } from '../../operations/dead-letters/resolve.ts';
+import { readLag } from '../../operations/lag/lag.ts';
+import { LOOK_UP, memoryDeployment, NOON, PLACED } from '../../operations/system.fixture.ts';
+import { trace } from '../../operations/trace/trace.ts';
+import { renderCauses } from './dlq.ts';
+import { renderLag } from './lag.ts';
+import { renderTrace } from './trace.ts';
+
+test('the manual shows what the commands print', async () => {
+  const { system, deployment, write, topicOf } = await memoryDeployment();
+  let isMended = false;
+  const lookUp = (request, ctx) => ctx.publish(PLACED, { id: ctx.messageId }) && request;
+  const bill = ({ id }) => isMended || Promise.reject(new Error(`No account for ${id}`));
+  await changeControls(deployment, { client: 'crm', daily: 3, by: 'on-call' });
+  await system.service('geocoder').handle(LOOK_UP, lookUp).start();
+  await system.service('billing').on(PLACED, bill).start();
+  for (const n of [1, 2, 3, 4, 5]) await system.client('crm').send(LOOK_UP, { text: 'a' }, { messageId: `order-${n}` });
+  await system.clock.advance('5m');
+  await write(topicOf(LOOK_UP, 'web'), '{"text":7}');
+  await system.clock.advance('10s');
+  const index = new DeadLetters(deployment);
+  await index.refresh();
+  const printed = [renderLag(deployment.topology, await readLag(deployment), false), renderCauses(index.causes())];
+  isMended = true;
+  await resolveDeadLetters(index, { action: 'redriven', filter: { name: PLACED }, by: 'on-call' });
+  await system.settled();
+  printed.push(renderTrace(await trace(deployment, 'order-1', { since: NOON - 86_090_000 })).join('\n'));
+
+  const manual = readFileSync(new URL('../../../docs/operations.md', import.meta.url), 'utf8');
+  for (const output of printed) expect(manual).toContain(output);
+});

@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { MillraceError } from '../core/errors.ts';
 import * as catalog from './catalog/commands.ts';
 import * as cluster from './cluster/commands.ts';
+import * as webConsole from './console/commands.ts';
 import * as contracts from './contracts/commands.ts';
 import * as local from './local/commands.ts';
 import * as operations from './operations/commands.ts';
@@ -14,7 +15,7 @@ const program = new Command('millrace').description(description).version(version
 const exporter = new Command('export').description("write the catalog in another tool's format");
 
 // Each area only declares its commands here, and imports what they need when one runs, so that `--help` is instant.
-for (const area of [local, catalog, cluster, contracts, operations]) area.register(program, exporter);
+for (const area of [local, catalog, cluster, contracts, operations, webConsole]) area.register(program, exporter);
 program.addCommand(exporter);
 
 // `millrace topics | head` closes the pipe early, which is no error.

@@ -1,0 +1,107 @@
+import { type ComponentChildren, createContext, type VNode } from 'preact';
+import { useContext, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { announceChange, type Session } from './api.ts';
+import { Notice } from './parts.tsx';
+
+const AUTHOR = 'millrace.author';
+
+/** A dialog belongs to the frame, so that it outlives the row that opened it. */
+export const Frame = createContext<{ session: Session; open(dialog: VNode | undefined): void }>(undefined as never);
+
+interface ActionProps {
+  readonly dialog: VNode;
+  readonly isPrimary?: boolean;
+  readonly isDisabled?: boolean;
+  readonly children: ComponentChildren;
+}
+
+/** A button that leads to a change. A read-only console has none. */
+export function Action({ dialog, isPrimary, isDisabled, children }: ActionProps): VNode | null {
+  const { session, open } = useContext(Frame);
+  if (session.readOnly) return null;
+  return (
+    <button type="button" class={isPrimary ? 'primary' : ''} disabled={isDisabled} onClick={() => open(dialog)}>
+      {children}
+    </button>
+  );
+}
+
+interface DialogProps {
+  readonly title: string;
+  readonly verb: string;
+  readonly isDangerous?: boolean;
+  readonly isDisabled?: boolean;
+  readonly children: ComponentChildren;
+  /** What it throws is shown, and the dialog stays open with what was typed. */
+  perform(by: string, typed: (field: string) => string): Promise<unknown>;
+}
+
+/** Asks before a change, and for the name that is kept on record with it. */
+export function Dialog({ title, verb, isDangerous, isDisabled, perform, children }: DialogProps): VNode {
+  const { session, open } = useContext(Frame);
+  const dialog = useRef<HTMLDialogElement>(null);
+  const [{ isBusy, problem }, setState] = useState<{ isBusy?: boolean; problem?: string }>({});
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const submit = async (event: SubmitEvent): Promise<void> => {
+    event.preventDefault();
+    const form = new FormData(event.target as HTMLFormElement);
+    const typed = (field: string): string => String(form.get(field) ?? '').trim();
+    setState({ isBusy: true });
+    try {
+      await perform(typed('by'), typed);
+      localStorage.setItem(AUTHOR, typed('by'));
+      dialog.current?.close();
+    } catch (error) {
+      setState({ problem: (error as Error).message });
+    }
+    announceChange();
+  };
+  return (
+    <dialog ref={dialog} aria-label={title} onClose={() => open(undefined)}>
+      <form class="stack" onSubmit={submit}>
+        <h2>{title}</h2>
+        {children}
+        <Field
+          name="by"
+          label="Your name"
+          hint="Kept on record with the change."
+          value={localStorage.getItem(AUTHOR) ?? session.operator}
+          isRequired
+        />
+        {problem && <Notice tone="bad">{problem}</Notice>}
+        <div class="row actions">
+          <button type="button" onClick={() => dialog.current?.close()}>
+            Cancel
+          </button>
+          <button type="submit" class={isDangerous ? 'danger' : 'primary'} disabled={isBusy || isDisabled}>
+            {verb}
+          </button>
+        </div>
+      </form>
+    </dialog>
+  );
+}
+
+export function Field(props: {
+  name: string;
+  label: string;
+  hint?: string;
+  value?: string;
+  isRequired?: boolean;
+}): VNode {
+  const { name, label, hint, value, isRequired } = props;
+  return (
+    <label class="field">
+      {label}
+      <input
+        name={name}
+        defaultValue={value}
+        required={isRequired}
+        pattern={isRequired ? '.*\\S.*' : undefined}
+        maxLength={1000}
+        autocomplete="off"
+      />
+      {hint && <small>{hint}</small>}
+    </label>
+  );
+}

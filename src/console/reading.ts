@@ -1,0 +1,87 @@
+import { type Clock, systemClock, within } from '../core/clock.ts';
+import { messageOf } from '../core/errors.ts';
+import { SECOND } from '../core/units.ts';
+
+/** How far a view can be trusted. */
+export interface Freshness {
+  /** Some part of it has not been read yet. */
+  readonly isLoading: boolean;
+  /** Milliseconds by which its most delayed part is overdue. */
+  readonly overdue: number;
+  /** Why parts of it are missing or old. */
+  readonly problems: readonly string[];
+}
+
+/** How long a page waits for a value that is missing or old, before it is drawn with what there is. */
+const PATIENCE = SECOND / 2;
+/** A reading rests so many times as long as it took, so that a large system is not asked without pause. */
+const REST = 3;
+
+/**
+ * The latest answer to a slow question. It is asked again only while somebody is looking, and once for all of them.
+ * A failure keeps the last answer.
+ */
+export class Reading<Value> {
+  value: Value | undefined;
+  problem: string | undefined;
+  readonly #subject: string;
+  readonly #interval: number;
+  readonly #read: () => Promise<Value>;
+  readonly #clock: Clock;
+  #dueAt: number;
+  #underWay: Promise<void> | undefined;
+
+  /** @param subject completes "Cannot read …" */
+  constructor(subject: string, interval: number, read: () => Promise<Value>, clock: Clock = systemClock) {
+    this.#subject = subject;
+    this.#interval = interval;
+    this.#read = read;
+    this.#clock = clock;
+    this.#dueAt = clock.now();
+  }
+
+  get overdue(): number {
+    return Math.max(0, this.#clock.now() - this.#dueAt);
+  }
+
+  async look(): Promise<void> {
+    if (this.#clock.now() < this.#dueAt) return;
+    const reading = this.#start();
+    if (this.value === undefined || this.overdue > 5 * SECOND) await within(this.#clock, PATIENCE, reading);
+  }
+
+  /** Reads after a change. What was under way may have begun before it, and does not count. */
+  async renew(): Promise<void> {
+    await this.#underWay;
+    await this.#start();
+  }
+
+  #start(): Promise<void> {
+    this.#underWay ??= this.#take().finally(() => {
+      this.#underWay = undefined;
+    });
+    return this.#underWay;
+  }
+
+  async #take(): Promise<void> {
+    const began = this.#clock.now();
+    try {
+      this.value = await this.#read();
+      this.problem = undefined;
+    } catch (error) {
+      this.problem = `Cannot read ${this.#subject}: ${messageOf(error)}`;
+    }
+    const now = this.#clock.now();
+    this.#dueAt = now + Math.max(this.#interval, Math.min(REST * (now - began), 10 * SECOND));
+  }
+}
+
+/** Brings up to date what is due, without holding the page up for long. */
+export async function lookAt(...readings: readonly Reading<unknown>[]): Promise<Freshness> {
+  await Promise.all(readings.map((reading) => reading.look()));
+  return {
+    isLoading: readings.some(({ value, problem }) => value === undefined && problem === undefined),
+    overdue: Math.max(...readings.map(({ overdue }) => overdue)),
+    problems: readings.flatMap(({ problem }) => problem ?? []),
+  };
+}

@@ -1,0 +1,80 @@
+import type { Topology } from '../catalog/topology.ts';
+import { MINUTE, SECOND } from '../core/units.ts';
+import { type Allowance, readAllowances } from '../operations/controls.ts';
+import { DeadLetters } from '../operations/dead-letters/dead-letters.ts';
+import type { Deployment } from '../operations/deployment.ts';
+import { type Lag, readLag } from '../operations/lag/lag.ts';
+import { Rates } from '../operations/rates.ts';
+import { type Drift, readDrift } from './drift.ts';
+import { lookAt, Reading } from './reading.ts';
+
+export interface Flow {
+  /** Records a second, by topic. Empty until there are two samples. */
+  readonly byTopic: ReadonlyMap<string, number>;
+  /** The sum over all main topics in the latest samples, oldest first. */
+  readonly history: readonly number[];
+}
+
+const LIVE = 1.5 * SECOND;
+const SAMPLES_KEPT = 60;
+
+/** All that the console knows of a running system. */
+export class Watch {
+  readonly deployment: Deployment;
+  readonly topology: Topology;
+  readonly index: DeadLetters;
+  readonly letters: Reading<DeadLetters>;
+  readonly flow: Reading<Flow>;
+  readonly lag: Reading<Lag[]>;
+  readonly allowances: Reading<Allowance[]>;
+  readonly drift: Reading<Drift>;
+  /** Bytes by topic, over all replicas. */
+  readonly disk: Reading<Map<string, number>>;
+  readonly #rates: Rates;
+
+  constructor(deployment: Deployment) {
+    this.deployment = deployment;
+    this.topology = deployment.topology;
+    this.index = new DeadLetters(deployment);
+    this.#rates = new Rates(deployment);
+    this.letters = new Reading('the dead letters', LIVE, () => this.index.refresh().then(() => this.index));
+    this.flow = new Reading('the rates', LIVE, () => this.#readFlow());
+    this.lag = new Reading('the lag', LIVE, () => readLag(deployment));
+    this.allowances = new Reading('the limits', LIVE, () => readAllowances(deployment));
+    this.drift = new Reading('the drift', MINUTE / 2, () => readDrift(deployment));
+    this.disk = new Reading('the sizes on disk', MINUTE / 2, () => this.#readDisk());
+  }
+
+  /** So that the first visitor need not wait. */
+  warmUp(): void {
+    void lookAt(this.letters, this.flow, this.lag, this.allowances, this.drift);
+  }
+
+  /** Records a second on some topics together. Null until it is known. */
+  rateOf(topics: readonly { readonly name: string }[]): number | null {
+    const byTopic = this.flow.value?.byTopic;
+    return byTopic?.size ? sum(topics, ({ name }) => byTopic.get(name) ?? 0) : null;
+  }
+
+  async #readFlow(): Promise<Flow> {
+    const known = (await this.#rates.sample()).filter(({ rate }) => rate !== null);
+    const main = known.filter(({ topic }) => this.topology.topic(topic)?.role === 'main');
+    const latest = known.length > 0 ? [sum(main, ({ rate }) => rate ?? 0)] : [];
+    return {
+      byTopic: new Map(known.map(({ topic, rate }) => [topic, rate ?? 0])),
+      history: [...(this.flow.value?.history ?? []), ...latest].slice(-SAMPLES_KEPT),
+    };
+  }
+
+  async #readDisk(): Promise<Map<string, number>> {
+    const byTopic = new Map<string, number>();
+    for (const { replicas } of await this.deployment.admin.logDirs()) {
+      for (const { topic, bytes } of replicas) byTopic.set(topic, (byTopic.get(topic) ?? 0) + bytes);
+    }
+    return byTopic;
+  }
+}
+
+export function sum<Item>(items: readonly Item[], of: (item: Item) => number): number {
+  return items.reduce((total, item) => total + of(item), 0);
+}

@@ -1,6 +1,6 @@
 import { clientNamed, serviceNamed } from '../../catalog/lookup.ts';
 import type { Topology } from '../../catalog/topology.ts';
-import { formatCount } from '../../core/units.ts';
+import { formatCount, SECOND } from '../../core/units.ts';
 import { type Lag, readLag } from '../../operations/lag/lag.ts';
 import { counted } from '../catalog/table.ts';
 import { print } from '../output.ts';
@@ -42,7 +42,7 @@ export function renderLag(topology: Topology, lags: readonly Lag[], all: boolean
     withoutPrefix(group, topology.environment.groupPrefix),
     withoutPrefix(topic, topology.prefix),
     (isExact ? '' : '~') + formatCount(waiting),
-    age === null ? '' : roughly(age),
+    age === null ? '' : roughly(age < SECOND ? age : age - (age % SECOND)),
     reasons.map(({ text, until }) => (until ? `${text}, until ${toSeconds(until)}` : text)).join('; '),
   ]);
   return columns([['GROUP', 'TOPIC', 'WAITING', 'OLDEST', 'WHY'], ...rows], [2, 3]);

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { check, heading, say } from '../../support/report.ts';
 import type { Run } from '../../support/run.ts';
 import type { Clients } from '../clients.ts';
@@ -14,6 +15,7 @@ export async function setDailyLimit({ backOffice, portal }: Clients, daily: numb
 
 /** On a cluster that has seen earlier runs, gives the portal its allowance anew. Resolves with what it has used. */
 export async function renewAllowance({ clients, readBack }: Platform): Promise<number> {
+  await keepClearOfMidnight();
   const earlier = (await readBack()).messages('geosearch.query.process');
   if (earlier.length === 0) return 0;
   const midnight = new Date().setUTCHours(0, 0, 0, 0);
@@ -21,6 +23,14 @@ export async function renewAllowance({ clients, readBack }: Platform): Promise<n
   await setDailyLimit(clients, used + LIMIT);
   say(`Earlier runs made ${used} searches today, so the portal's daily limit is set to ${used + LIMIT}.`);
   return used;
+}
+
+/** A limit cannot be shown to hold across the moment when it starts anew. */
+async function keepClearOfMidnight(): Promise<void> {
+  const left = new Date().setUTCHours(24, 0, 0, 0) - Date.now();
+  if (left > 60_000) return;
+  say('Waiting for midnight UTC, when the daily limits start anew…');
+  await delay(left + 1000);
 }
 
 export async function showDailyLimit(run: Run, clients: Clients, used: number): Promise<void> {

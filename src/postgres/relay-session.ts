@@ -1,15 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import type { Pool, QueryResult } from 'pg';
-import { MillraceError } from '../core/errors.ts';
+import type { OutputRecord } from '../broker/records.ts';
+import { MillraceError, messageOf } from '../core/errors.ts';
 import { MiB } from '../core/units.ts';
 import type { Database } from './api.ts';
 import { Connection } from './connection.ts';
+import { restoreRecords } from './stored-records.ts';
 import type { Tables } from './tables.ts';
 import { commitDurably } from './transaction.ts';
 
 export interface OutboxRow {
   readonly id: string;
-  readonly records: string;
+  /** Or why they cannot be read. */
+  readonly records: OutputRecord[] | Error;
 }
 
 export interface SessionOptions {
@@ -78,16 +81,17 @@ export class RelaySession {
   }
 
   /** The first rows by id, and at least one however large. There is no cursor: a low id can commit late. */
-  async read(most: number): Promise<OutboxRow[]> {
+  async read(most: number, except: readonly OutboxRow[] = []): Promise<OutboxRow[]> {
     const { tables, service } = this.#options;
     const { rows } = await this.#query(
       `select id::text, records::text from (
          select id, records, sum(size) over (order by id rows unbounded preceding) - size as before
-         from ${tables.outbox} where service = $1 order by id limit $2
+         from ${tables.outbox} where service = $1 and id not in (select unnest($3::bigint[]))
+         order by id limit $2
        ) head where before < ${BATCH_BYTES} order by head.id`,
-      [service, most],
+      [service, most, idsOf(except)],
     );
-    return rows;
+    return rows.map(rowOf);
   }
 
   /** Records these rows as one batch, and gives its id. The ids go in one row, so that no payload is rewritten. */
@@ -96,7 +100,7 @@ export class RelaySession {
     const batch = randomUUID();
     const { rowCount } = await this.#query(
       `update ${tables.relays} set batch = $3, batch_rows = $4 where service = $1 and holder = $2`,
-      [service, this.#holder, batch, `{${rows.map(({ id }) => id)}}`],
+      [service, this.#holder, batch, idsOf(rows)],
     );
     if (rowCount === 1) return batch;
     throw new MillraceError('relay-displaced', 'Another relay took over although this one holds the lock.', {
@@ -148,4 +152,16 @@ export class RelaySession {
     this.#last = answer.catch(() => {});
     return answer;
   }
+}
+
+function rowOf({ id, records }: { id: string; records: string }): OutboxRow {
+  try {
+    return { id, records: restoreRecords(records) };
+  } catch (cause) {
+    return { id, records: new Error(`The row does not hold records: ${messageOf(cause)}`) };
+  }
+}
+
+function idsOf(rows: readonly OutboxRow[]): string {
+  return `{${rows.map(({ id }) => id)}}`;
 }

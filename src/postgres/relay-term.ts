@@ -5,10 +5,11 @@ import { messageOf } from '../core/errors.ts';
 import { compressionOf, randomInstance } from '../service/platform.ts';
 import type { ServiceHost } from '../service/service.ts';
 import type { OutboxRow, RelaySession } from './relay-session.ts';
-import { restoreRecords } from './stored-records.ts';
 
 /** A successor ends a dead relay's transaction at once; this only bounds how long readers wait if there is none. */
 const TRANSACTION_TIMEOUT = 10_000;
+/** A batch of this many rows is likely to have more behind it. */
+const BACKLOG = 100;
 /** The batch id is kept as an offset's metadata. Nobody joins the group, and the offset means nothing. */
 const MARK = 'millrace-outbox:1:';
 
@@ -27,6 +28,8 @@ export class RelayTerm {
   readonly #groupId: string;
   readonly #place: TopicPartition;
   #producer: TransactionalProducer | undefined;
+  #ahead: Promise<OutboxRow[]> | undefined;
+  #most = 1;
 
   constructor(host: ServiceHost, session: RelaySession) {
     const { topology } = host.platform;
@@ -51,15 +54,24 @@ export class RelayTerm {
     if (committed?.metadata === MARK + unfinished) await this.#session.finish(unfinished);
   }
 
+  /** The rows for the next `relay`. */
+  async read(most: number): Promise<OutboxRow[]> {
+    const ahead = await this.#ahead;
+    this.#ahead = undefined;
+    this.#most = most;
+    return ahead?.length ? ahead : this.#session.read(most);
+  }
+
   /** `refused` means that one of several rows can never be sent, and none was: fewer at a time will find it. */
   async relay(rows: readonly OutboxRow[]): Promise<'done' | 'refused'> {
-    let records: OutputRecord[];
-    try {
-      records = rows.flatMap((row) => restoreRecords(row.records));
-    } catch (unreadable) {
-      return this.#refuse(rows, unreadable);
+    const records: OutputRecord[] = [];
+    for (const row of rows) {
+      if (row.records instanceof Error) return this.#refuse(rows, row.records);
+      for (const record of row.records) records.push(record);
     }
     const batch = await this.#session.stamp(rows);
+    // Under a backlog the database and Kafka work side by side. A read that fails is made again.
+    if (rows.length >= BACKLOG) this.#ahead = this.#session.read(this.#most, rows).catch(() => []);
     const offsets = [{ ...this.#place, offset: 0, metadata: MARK + batch }];
     try {
       const producer = this.#producer as TransactionalProducer;
@@ -79,6 +91,7 @@ export class RelayTerm {
 
   async #refuse(rows: readonly OutboxRow[], cause: unknown): Promise<'done' | 'refused'> {
     const [row] = rows;
+    this.#ahead = undefined;
     if (!row || rows.length > 1) return 'refused';
     const error = messageOf(cause);
     await this.#session.setAside(row, error);

@@ -102,7 +102,7 @@ export class Relay {
 
   /** Says whether it found anything to do. */
   async #turn(session: RelaySession, term: RelayTerm): Promise<boolean> {
-    const rows = await session.read(this.#batchRows);
+    const rows = await term.read(this.#batchRows);
     if (rows.length > 0) {
       const allowed = this.#batchRows;
       this.#batchRows = Math.ceil(rows.length / 2);

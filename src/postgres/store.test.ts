@@ -127,6 +127,21 @@ describe.skipIf(!hasPostgres())('on PostgreSQL', () => {
       expect(system.messages(NOTE)).toHaveLength(12);
     });
 
+    test('keeps the order of a backlog that it reads ahead in, around a row that Kafka refuses', async () => {
+      const { store, service, system, bank } = await importer();
+      await store.transaction((tx) => tx.publish(BOOKED, { account: 'a', n: 0 }));
+      await bank.rows(`insert into outbox (service, size, records)
+        select service, size, replace(records::text, ':0}', ':' || n || '}')::json
+        from outbox, generate_series(1, 1999) n order by n`);
+      const tooLarge = `replace(records::text, '"key":"a"', '"key":"' || repeat('a', 2000000) || '"')::json`;
+      await bank.rows(`update outbox set records = ${tooLarge} where id = 1501`);
+      await service.start();
+      await system.settled();
+      const expected = Array.from({ length: 2000 }, (_, n) => n).filter((n) => n !== 1500);
+      expect(system.messages(BOOKED).map(({ body }) => body.n)).toEqual(expected);
+      expect(await store.backlog()).toMatchObject({ waiting: 0, refused: 1 });
+    });
+
     test('sets aside a row that is not records, and sends the others in order', async () => {
       const { store, service, system, bank, lines } = await importer();
       for (const n of [1, 2, 3, 4, 5]) await store.transaction((tx) => book({ account: 'a', n }, tx));

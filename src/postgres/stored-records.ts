@@ -25,13 +25,22 @@ export function storeRecords(records: readonly OutputRecord[]): string {
   return JSON.stringify(stored);
 }
 
+/** The relay's hottest code. Most records are all text, and need no copy. */
 export function restoreRecords(json: string): OutputRecord[] {
-  return (JSON.parse(json) as StoredRecord[]).map(({ topic, key, value, headers }) => ({
-    topic,
-    key: restoreBytes(key),
-    value: restoreBytes(value),
-    headers: headers.map(([name, bytes]) => [name, restoreBytes(bytes)]),
-  }));
+  return (JSON.parse(json) as StoredRecord[]).map((record) => {
+    const { topic, key, value, headers } = record;
+    if (isText(key) && isText(value) && headers.every((header) => isText(header[1]))) return record as OutputRecord;
+    return {
+      topic,
+      key: restoreBytes(key),
+      value: restoreBytes(value),
+      headers: headers.map(([name, bytes]) => [name, restoreBytes(bytes)]),
+    };
+  });
+}
+
+function isText(stored: StoredBytes): boolean {
+  return typeof stored === 'string';
 }
 
 function storeBytes(bytes: Bytes | null): StoredBytes {

@@ -54,7 +54,7 @@ export class Checker {
   readonly counts = Object.fromEntries(VIOLATIONS.map((kind) => [kind, 0])) as Record<Violation, number>;
   readonly examples: string[] = [];
   records = 0;
-  /** Records that are still to come. Commands of the capped client may wait for ever, and do not count. */
+  /** Records that are still to come. A command of the capped client may wait for ever, and counts only once served. */
   outstanding = 0;
   /** The most runs for the metered client in one window, and the commands served for the capped one. */
   readonly usage = { busiestWindow: 0, served: 0 };
@@ -96,7 +96,8 @@ export class Checker {
     if (this.#seen[stream][n] === expected) return ['duplicated', `one ${stream} too many`];
 
     this.#seen[stream][n]++;
-    if (order.client !== 'capped') this.outstanding--;
+    if (order.client !== 'capped' || !FIRST.includes(stream)) this.outstanding--;
+    else if (stream === 'reserve') for (const later of SECOND) this.outstanding += expectedOf(order)[later];
     if (stamp) this.#runs[stream][n] = stamp.run;
     if (stream === 'reserved') this.#causes[n] = stamp.cause;
     if (stream === 'placed' && order.client === 'metered') this.#meteredStarts.push(stamp.at);

@@ -17,6 +17,8 @@ export interface Scene {
 }
 
 const WRITES: readonly Api[] = ['Produce', 'TxnOffsetCommit', 'EndTxn'];
+/** The requests with which a transaction may begin, under V1 or V2. */
+const OPENINGS: readonly Api[] = ['AddPartitionsToTxn', 'AddOffsetsToTxn', 'TxnOffsetCommit'];
 const ALWAYS = { times: Number.POSITIVE_INFINITY };
 
 /** Each resolves once it has undone what it did. */
@@ -52,12 +54,12 @@ export const FAULTS = {
 
   /** The worst kind of zombie: its next transaction begins only when others have long taken its work over. */
   async 'strand-replica'({ dice, replica: { proxy }, tell }: Scene) {
-    const heartbeats = proxy.hold('Heartbeat', ALWAYS);
+    const membership = [proxy.hold('Heartbeat', ALWAYS), proxy.hold('JoinGroup', ALWAYS)];
     await delay(dice.between(0, SESSION_TIMEOUT / 2));
-    const writes = [proxy.hold('AddPartitionsToTxn', ALWAYS), proxy.hold('Produce', ALWAYS)];
+    const writes = OPENINGS.map((api) => proxy.hold(api, ALWAYS));
     await delay(SESSION_TIMEOUT + dice.between(2_000, 4_000));
     tell(`${total(writes)} writes held`);
-    for (const rule of [...writes, heartbeats]) rule.release();
+    for (const rule of [...writes, ...membership]) rule.release();
   },
 
   async 'delay-requests'({ dice, replica }: Scene) {

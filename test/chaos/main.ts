@@ -51,7 +51,8 @@ for (const [version, sabotages] of plan) {
   try {
     for (const sabotage of sabotages) {
       console.log(`\nKafka ${version}, seed ${options.seed}${sabotage ? `, sabotage ${sabotage}` : ''}`);
-      if (!(await runChaos(cluster, { ...options, sabotage }))) process.exitCode = 1;
+      const faults = sabotage ? SABOTAGES[sabotage].most : options.faults;
+      if (!(await runChaos(cluster, { ...options, faults, sabotage }))) process.exitCode = 1;
     }
   } finally {
     await cluster.stop();

@@ -33,5 +33,6 @@ warehouse.handle('stock.item.reserve', (command, ctx) => {
   return meet(command.fate, ctx, result);
 });
 
+process.on('SIGUSR2', () => shop.stop());
 await Promise.all([shop.start(), warehouse.start()]);
 process.stdout.write('started\n');

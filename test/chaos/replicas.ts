@@ -61,7 +61,8 @@ export class Replica {
     });
   }
 
-  signal(name: 'SIGSTOP' | 'SIGCONT'): void {
+  /** SIGUSR2 stops the first service, and leaves the second running. */
+  signal(name: 'SIGSTOP' | 'SIGCONT' | 'SIGUSR2'): void {
     this.#process?.kill(name);
   }
 

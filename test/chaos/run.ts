@@ -1,22 +1,22 @@
 import { randomBytes } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
-import { copyFile, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { copyFile, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { applyCatalog } from '../../src/apply-catalog.ts';
 import { loadCatalog } from '../../src/catalog/load.ts';
 import { Guard } from '../../src/local/guard.ts';
+import { buildInto } from '../support/build.ts';
 import type { Cluster } from '../support/clusters.ts';
 import { startProxy } from '../support/proxy.ts';
 import { zoneNearNoon } from '../support/time-zone.ts';
 import { waitUntil } from '../support/wait.ts';
 import { headerOf, javaFollow } from '../support/witness.ts';
-import { buildInto } from './build.ts';
 import { Checker } from './checker.ts';
 import { FAULTS, type FaultName } from './faults.ts';
 import { Replica } from './replicas.ts';
-import { SABOTAGES, type SabotageName } from './sabotages.ts';
+import { patched, SABOTAGES, type SabotageName } from './sabotages.ts';
 import { Schedule } from './schedule.ts';
 import { Sender } from './sender.ts';
 import { catalogOf, outputTopics, type Stream } from './system.ts';
@@ -32,6 +32,8 @@ export interface RunOptions {
 
 /** How long no expected record may appear, after the last fault, before the rest count as lost. */
 const PATIENCE = { sound: 60_000, sabotaged: 12_000 };
+/** How long nothing must appear once all that is sure to come is there. */
+const QUIET = 2_000;
 const REPORT_INTERVAL = 15_000;
 
 /** One run on a cluster, under names of its own. True if it ended as it should. */
@@ -74,25 +76,33 @@ async function run(cluster: Cluster, options: RunOptions, surroundings: Surround
   await sender.sendAborted();
   const witness = await watch(cluster, env, checker);
   cleanUps.push(witness.kill);
-  await waitUntil('the replicas to start', () => troubles.length || replicas.every(({ isReady }) => isReady), {
-    timeout: 120_000,
-  });
+  const areReady = (): boolean => troubles.length > 0 || replicas.every(({ isReady }) => isReady);
+  const untilReady = () => waitUntil('the replicas to start', areReady, { timeout: 120_000 });
+  await untilReady();
   if (troubles.length > 0) return false;
 
   const enough = new AbortController();
   const kinds = sabotage?.faults ?? (Object.keys(FAULTS) as FaultName[]);
-  const schedule = new Schedule({ ...options, kinds, cluster, replicas, log, signal: enough.signal });
-  const isCaught = (): boolean => sabotage !== undefined && checker.counts[sabotage.causes] > 0;
+  const expected = checker.outstanding;
+  const done = (): number => 1 - checker.outstanding / expected;
+  const schedule = new Schedule({ ...options, kinds, cluster, replicas, done, log, signal: enough.signal });
+  const isCaught = (): boolean => (sabotage ? checker.counts[sabotage.causes] : checker.examples.length) > 0;
   const timers = [
     setInterval(() => log(`${sender.sent} commands sent, ${checker.records} outputs checked`), REPORT_INTERVAL),
     setInterval(() => isCaught() && enough.abort(), 100),
   ];
   cleanUps.push(() => timers.map(clearInterval) && enough.abort());
   await Promise.all([schedule.run(), sender.send(() => schedule.progress, enough.signal)]);
-  await drain(checker, sabotage ? PATIENCE.sabotaged : PATIENCE.sound, enough.signal);
+  const patience = sabotage ? PATIENCE.sabotaged : PATIENCE.sound;
+  await drain(checker, patience, enough.signal);
 
-  // Whatever stopping writes must be checked too. A sabotaged run that is cut short has no end to judge.
+  // A run that was cut short by a violation has no end to judge.
   if (!isCaught()) {
+    // The capped client may still be being served, and the second service must get to answer the last of that.
+    await untilReady();
+    for (const replica of replicas) replica.signal('SIGUSR2');
+    await drain(checker, sabotage ? QUIET : patience, enough.signal);
+    // Whatever stopping writes must be checked too.
     await Promise.all(replicas.map((replica) => replica.end('SIGTERM')));
     await witness.finish();
     checker.conclude();
@@ -118,7 +128,12 @@ async function deploy(
   const [guard, build] = [new Guard(), await mkdtemp(join(tmpdir(), 'millrace-chaos-build-'))];
   guard.removeLater(build);
   cleanUps.push(() => guard.release());
-  await buildInto(build, sabotage);
+  await buildInto(build, [new URL('replica.mjs', import.meta.url)]);
+  if (sabotage) {
+    // Patching the copy keeps any switch for this out of the product.
+    const file = join(build, 'dist', `${SABOTAGES[sabotage].module}.js`);
+    await writeFile(file, patched(await readFile(file, 'utf8'), sabotage));
+  }
   const catalog = join(build, 'millrace.yaml');
   await writeFile(catalog, JSON.stringify(catalogOf(env, workload, zoneNearNoon()), null, 2));
   await applyCatalog(await loadCatalog(catalog), { env, bootstrap });
@@ -158,10 +173,10 @@ function watch({ bootstrap }: Cluster, env: string, checker: Checker) {
 }
 
 async function drain(checker: Checker, patience: number, signal: AbortSignal): Promise<void> {
-  let [outstanding, since] = [checker.outstanding, Date.now()];
-  while (checker.outstanding > 0 && Date.now() - since < patience && !signal.aborted) {
+  let [records, since] = [checker.records, Date.now()];
+  while (Date.now() - since < (checker.outstanding > 0 ? patience : QUIET) && !signal.aborted) {
     await delay(100);
-    if (checker.outstanding !== outstanding) [outstanding, since] = [checker.outstanding, Date.now()];
+    if (checker.records !== records) [records, since] = [checker.records, Date.now()];
   }
 }
 

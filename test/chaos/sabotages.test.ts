@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { patched } from './build.ts';
-import { SABOTAGES } from './sabotages.ts';
+import { patched, SABOTAGES } from './sabotages.ts';
 
 it.each(Object.entries(SABOTAGES))('the sabotage %s applies to the source, and to nothing else', (name, sabotage) => {
   const source = readFileSync(new URL(`../../src/${sabotage.module}.ts`, import.meta.url), 'utf8');

@@ -8,6 +8,8 @@ export interface Sabotage {
   readonly replace: string;
   /** The faults that bring the damage out. */
   readonly faults: readonly FaultName[];
+  /** How many of them a run inflicts at most. It ends as soon as the damage shows. */
+  readonly most: number;
   /** What the checker must then report. */
   readonly causes: Violation;
 }
@@ -20,6 +22,7 @@ export const SABOTAGES = {
     find: 'transact(records, { groupId, generation, offsets })',
     replace: "transact(records, { groupId, generation: 'memberless', offsets })",
     faults: ['strand-replica'],
+    most: 10,
     causes: 'duplicated',
   },
   /** Progress is committed first, and the outputs in a transaction of their own. */
@@ -29,6 +32,8 @@ export const SABOTAGES = {
     replace:
       'await transactions.transact([], { groupId, generation, offsets }).then(() => transactions.transact(records))',
     faults: ['kill-in-transaction', 'drop-requests'],
+    // A loss shows only at the end.
+    most: 4,
     causes: 'lost',
   },
   /** A message no longer waits for the one before it with the same key. */
@@ -37,8 +42,16 @@ export const SABOTAGES = {
     find: 'key === null ||',
     replace: 'true ||',
     faults: ['delay-requests'],
+    most: 10,
     causes: 'reordered',
   },
 } as const satisfies Record<string, Sabotage>;
 
 export type SabotageName = keyof typeof SABOTAGES;
+
+export function patched(code: string, sabotage: SabotageName): string {
+  const { module, find, replace } = SABOTAGES[sabotage];
+  const parts = code.split(find);
+  if (parts.length === 2) return parts.join(replace);
+  throw new Error(`The sabotage ${sabotage} no longer applies: src/${module}.ts must hold "${find}" exactly once.`);
+}

@@ -13,8 +13,14 @@ export interface ScheduleOptions {
   readonly cluster: Cluster;
   readonly replicas: readonly Replica[];
   readonly signal: AbortSignal;
+  /** The share of the expected outputs that has been seen, from 0 to 1. */
+  done(): number;
   log(line: string): void;
 }
+
+/** How many faults the outputs may fall behind the input, and how long the next fault then waits for them at most. */
+const LEAD = 2;
+const CATCH_UP = 10_000;
 
 /** Deals the kinds of fault like cards, so that even a short run meets each, and lets one at a time hit each victim. */
 export class Schedule {
@@ -35,13 +41,12 @@ export class Schedule {
   }
 
   async run(): Promise<void> {
-    const { seed, faults, kinds, interval, cluster, replicas, signal } = this.#options;
+    const { seed, faults, kinds, cluster, replicas, signal } = this.#options;
     const dice = new Dice(seed, 0);
     const busy = new Map<Replica | Cluster, Promise<void>>();
     let [deck, victims]: [FaultName[], Replica[]] = [[], []];
-    this.#lastBegan = Date.now();
     for (let number = 1; number <= faults; number++) {
-      await delay(interval, undefined, { signal }).catch(() => {});
+      await this.#untilDue(number);
       if (deck.length === 0) deck = dice.shuffle(kinds);
       if (victims.length === 0) victims = dice.shuffle(replicas);
       const [kind, replica] = [deck.pop() as FaultName, victims.pop() as Replica];
@@ -54,6 +59,16 @@ export class Schedule {
       busy.set(victim, fault);
     }
     await Promise.all(busy.values());
+  }
+
+  /** Faults that came faster than the system recovers would hit idle replicas, and leave the work for a calm end. */
+  async #untilDue(number: number): Promise<void> {
+    const { faults, interval, signal, done } = this.#options;
+    const isBehind = (): boolean => done() <= Math.max(0, number - LEAD) / (faults + 1);
+    for (let waited = 0; !signal.aborted; waited += 50) {
+      if (waited >= interval + (isBehind() ? CATCH_UP : 0)) return;
+      await delay(50);
+    }
   }
 
   async #inflict(number: number, kind: FaultName, replica: Replica): Promise<void> {

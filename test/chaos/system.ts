@@ -5,7 +5,7 @@ const PARTITIONS = 3;
 /** The catalog of the system under test. Its handlers are in replica.mjs. */
 export function catalogOf(env: string, { rps, daily }: Workload, timeZone: string): object {
   const body = { type: 'object', properties: { n: { type: 'integer' }, account: { type: 'string' } } };
-  const schema = { ...body, required: ['n', 'account'] };
+  const schema = { ...body, required: ['n', 'account'], additionalProperties: true };
   const retry = { attempts: ATTEMPTS, delay: '20ms' };
   const message = { key: 'account', traffic: { consumers: PARTITIONS } };
   const command = { ...message, request: schema, result: schema };

@@ -4,6 +4,7 @@ import { describeChange, detailsOf } from '../plan/describe-change.ts';
 import { desiredOf } from '../plan/desired.ts';
 import { makePlan } from '../plan/make-plan.ts';
 import type { Blocked, Change } from '../plan/plan.ts';
+import { needsRegistry } from '../plan/subjects.ts';
 import { registryFor, withSubjects } from '../plan/with-subjects.ts';
 
 /** One way in which the cluster differs from the catalog. */
@@ -23,7 +24,7 @@ export interface Drift {
 export async function readDrift({ topology, admin }: Deployment): Promise<Drift> {
   const desired = desiredOf(topology);
   const [differences, unchecked]: [Difference[][], string[]] = [[], []];
-  for (const part of desired.parts) {
+  for (const part of desired.parts.filter((part) => part !== 'subjects' || needsRegistry(topology))) {
     try {
       const ofCluster = await makePlan(admin, desired, { only: [part] });
       const plan = await withSubjects(ofCluster, topology, registryFor(topology, [part]));

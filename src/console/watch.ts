@@ -2,6 +2,7 @@ import type { Topology } from '../catalog/topology.ts';
 import { MINUTE, SECOND } from '../core/units.ts';
 import { type Allowance, readAllowances } from '../operations/controls.ts';
 import { DeadLetters } from '../operations/dead-letters/dead-letters.ts';
+import type { DeadLetter } from '../operations/dead-letters/letter.ts';
 import type { Deployment } from '../operations/deployment.ts';
 import { type Lag, readLag } from '../operations/lag/lag.ts';
 import { Rates } from '../operations/rates.ts';
@@ -23,7 +24,8 @@ export class Watch {
   readonly deployment: Deployment;
   readonly topology: Topology;
   readonly index: DeadLetters;
-  readonly letters: Reading<DeadLetters>;
+  /** The unresolved ones. Looking at it also keeps the index up to date. */
+  readonly letters: Reading<DeadLetter[]>;
   readonly flow: Reading<Flow>;
   readonly lag: Reading<Lag[]>;
   readonly allowances: Reading<Allowance[]>;
@@ -37,7 +39,7 @@ export class Watch {
     this.topology = deployment.topology;
     this.index = new DeadLetters(deployment);
     this.#rates = new Rates(deployment);
-    this.letters = new Reading('the dead letters', LIVE, () => this.index.refresh().then(() => this.index));
+    this.letters = new Reading('the dead letters', LIVE, () => this.index.refresh().then(() => this.index.list()));
     this.flow = new Reading('the rates', LIVE, () => this.#readFlow());
     this.lag = new Reading('the lag', LIVE, () => readLag(deployment));
     this.allowances = new Reading('the limits', LIVE, () => readAllowances(deployment));

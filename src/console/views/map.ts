@@ -14,6 +14,8 @@ export interface MapNode extends Trouble {
   readonly name: string;
   /** What a client sends on its own topics, what a message's topics get, or what a service is given. */
   readonly rate: number | null;
+  /** It also sends on shared topics, where its share cannot be told. */
+  readonly isRatePartial: boolean;
   readonly state: 'paused' | 'down' | 'external' | null;
 }
 
@@ -46,6 +48,8 @@ export interface MapView {
   readonly behind: Page<Lag>;
 }
 
+type Choice = (kind: NodeKind, name: string) => boolean;
+
 /** More cannot be taken in at a glance. Those in trouble are kept, and the search finds the others. */
 const MOST_NODES = 20;
 
@@ -58,21 +62,10 @@ export async function mapView(watch: Watch, query: URLSearchParams): Promise<Map
   ]);
   const wires = wiresOf(catalog);
   const edges = edgesOf(watch, wires);
-  // A chosen party brings its messages and the other side of each; a chosen message brings both sides.
-  const touched = edges.filter(({ kind, party }) => isChosen(kind, party));
-  const isShown = (kind: NodeKind, name: string, near: ReadonlySet<string>): boolean =>
-    isChosen(kind, name) || near.has(`${kind} ${name}`);
-  const reached = (kind: Wire['kind']): Set<string> =>
-    new Set(touched.filter((edge) => edge.kind !== kind).map(({ message }) => message));
-  const across = { client: reached('client'), service: reached('service') };
-  const near = new Set([
-    ...touched.map(({ message }) => `message ${message}`),
-    ...edges
-      .filter(({ kind, message }) => isChosen('message', message) || across[kind].has(message))
-      .map(({ kind, party }) => `${kind} ${party}`),
-  ]);
+  const near = neighbours(edges, isChosen);
   const nodes = nodesOf(watch, edges);
-  const columnFor = (kind: NodeKind): Column => columnOf(nodes[kind].filter(({ name }) => isShown(kind, name, near)));
+  const columnFor = (kind: NodeKind): Column =>
+    columnOf(nodes[kind].filter(({ name }) => isChosen(kind, name) || near.has(`${kind} ${name}`)));
   const columns = { client: columnFor('client'), message: columnFor('message'), service: columnFor('service') };
   const isDrawn = (kind: NodeKind, name: string): boolean => columns[kind].nodes.some((node) => node.name === name);
   const behind = (watch.lag.value ?? [])
@@ -90,7 +83,19 @@ export async function mapView(watch: Watch, query: URLSearchParams): Promise<Map
   };
 }
 
-function choiceOf(catalog: Catalog, query: URLSearchParams): (kind: NodeKind, name: string) => boolean {
+/** A chosen message brings its writers and readers. A chosen party brings its messages, and who is at their other end. */
+function neighbours(edges: readonly Edge[], isChosen: Choice): Set<string> {
+  const own = edges.filter(({ kind, party }) => isChosen(kind, party));
+  const ends = new Set(own.map(({ message, writes }) => `${message} ${!writes}`));
+  return new Set([
+    ...own.map(({ message }) => `message ${message}`),
+    ...edges
+      .filter(({ message, writes }) => isChosen('message', message) || ends.has(`${message} ${writes}`))
+      .map(({ kind, party }) => `${kind} ${party}`),
+  ]);
+}
+
+function choiceOf(catalog: Catalog, query: URLSearchParams): Choice {
   const [client, service, message] = ['client', 'service', 'message'].map((kind) => query.get(kind));
   const focus = {
     client: client && clientNamed(catalog, client).name,
@@ -123,10 +128,12 @@ function nodesOf(watch: Watch, edges: readonly Edge[]): Record<NodeKind, MapNode
   const { topology } = watch;
   const { catalog } = topology;
   const byParty = groupBy(edges, ({ kind, party }) => `${kind} ${party}`);
-  const rateOf = (kind: Wire['kind'], party: string): number | null => {
-    const all = (byParty.get(`${kind} ${party}`) ?? []).filter(({ rate }) => rate !== null);
+  const rateOf = (kind: Wire['kind'], party: string): Pick<MapNode, 'rate' | 'isRatePartial'> => {
+    const all = byParty.get(`${kind} ${party}`) ?? [];
     const main = all.filter(({ writes }) => writes === (kind === 'client'));
-    return all.length > 0 ? sum(main.length > 0 ? main : all, ({ rate }) => rate ?? 0) : null;
+    const rates = (main.length > 0 ? main : all).map(({ rate }) => rate);
+    const known = rates.filter((rate) => rate !== null);
+    return { rate: known.length > 0 ? sum(known, Number) : null, isRatePartial: known.length < rates.length };
   };
   const owners = new Map(topology.groups().map(({ name, owner }) => [name, owner]));
   const drawn = new Map([...catalog.messages.keys()].map((name) => [name, drawnAs(catalog, name)]));
@@ -142,14 +149,14 @@ function nodesOf(watch: Watch, edges: readonly Edge[]): Record<NodeKind, MapNode
   const groups = groupBy(watch.lag.value ?? [], serviceOf);
   return {
     client: [...catalog.clients.keys()].map((name) => ({
-      ...{ name, ...ofClient(name), rate: rateOf('client', name) },
+      ...{ name, ...ofClient(name), ...rateOf('client', name) },
       state: paused.has(name) ? 'paused' : null,
     })),
     message: drawnMessages(catalog, edges).map(({ name }) => ({
-      ...{ name, ...ofMessage(name), rate: watch.rateOf(topology.topicsOf(name)), state: null },
+      ...{ name, ...ofMessage(name), rate: watch.rateOf(topology.topicsOf(name)), isRatePartial: false, state: null },
     })),
     service: [...catalog.services.values()].map(({ name, external }) => ({
-      ...{ name, ...ofService(name), rate: rateOf('service', name) },
+      ...{ name, ...ofService(name), ...rateOf('service', name) },
       state: external ? 'external' : groups.get(name)?.every(({ members }) => members === 0) ? 'down' : null,
     })),
   };
@@ -170,7 +177,7 @@ function totalsOf({ flow, lag, letters, drift, topology }: Watch): MapView['tota
     waiting: lag.value ? sum(lag.value, ({ waiting }) => waiting) : null,
     oldest: lag.value?.[0]?.age ?? null,
     isHeldUp: lag.value?.some(isHeldUp) ?? false,
-    deadLetters: letters.value?.list().length ?? null,
+    deadLetters: letters.value?.length ?? null,
     topics: topology.topics.length,
     differences: differences > 0 || drift.value?.unchecked.length === 0 ? differences : null,
   };

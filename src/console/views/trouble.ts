@@ -23,7 +23,7 @@ export function troubleBy(
 ): (name: string) => Trouble {
   const lags = groupBy(watch.lag.value ?? [], ofLag);
   const letters = new Map<string | null | undefined, number>();
-  for (const letter of watch.index.list()) {
+  for (const letter of watch.letters.value ?? []) {
     const name = ofLetter(letter);
     letters.set(name, (letters.get(name) ?? 0) + 1);
   }

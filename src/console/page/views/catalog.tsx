@@ -16,9 +16,13 @@ export function Catalog({ given }: Address): VNode {
       <Await loaded={useAnswer('GET /api/catalog', given)}>
         {({ messages, topics, drift }) => (
           <>
-            {drift?.unchecked.map((reason) => (
-              <Notice tone="plain">Drift is not known for {reason}</Notice>
-            ))}
+            {drift && drift.unchecked.length > 0 && (
+              <Notice tone="plain">
+                {drift.unchecked.map((reason) => (
+                  <p>Drift is not known for {reason}</p>
+                ))}
+              </Notice>
+            )}
             {drift && <Drift differences={drift.differences} />}
             <Card
               title={counted(messages.total, 'message')}

@@ -85,7 +85,7 @@ function CauseRow({
       <span class="count number">{count(row.count)}</span>
       <div class="grow">
         <a class="pattern" href={linkHere({ cause, page: null })}>
-          <code>{pattern}</code>
+          <bdi>{pattern}</bdi>
         </a>
         <div class="soft">
           {name && (

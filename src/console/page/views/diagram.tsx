@@ -91,7 +91,7 @@ export function Diagram({ view: { columns, edges }, focus }: { view: MapView; fo
   );
 }
 
-function Label({ name, state, waiting, isHeldUp, deadLetters, rate }: MapNode): VNode {
+function Label({ name, state, waiting, isHeldUp, deadLetters, rate, isRatePartial }: MapNode): VNode {
   return (
     <>
       <span class="grow" title={name}>
@@ -100,7 +100,12 @@ function Label({ name, state, waiting, isHeldUp, deadLetters, rate }: MapNode): 
       {state && <Badge tone={STATES[state][0]}>{STATES[state][1]}</Badge>}
       {waiting > 0 && <Badge tone={isHeldUp ? 'warn' : 'plain'}>{short(waiting)} waiting</Badge>}
       {deadLetters > 0 && <Badge tone="bad">{short(deadLetters)} dead</Badge>}
-      {rate !== null && <span class="number">{perSecond(rate)}</span>}
+      {rate !== null && state !== 'down' && (
+        <span class="number" title={isRatePartial ? 'And its share of topics that others write too' : undefined}>
+          {isRatePartial && '≥ '}
+          {perSecond(rate)}
+        </span>
+      )}
     </>
   );
 }
@@ -114,11 +119,12 @@ function touches(edge: Edge, kind: NodeKind, name: string): boolean {
   return kind === 'message' ? edge.message === name : edge.kind === kind && edge.party === name;
 }
 
-/** A node's own wires, and their continuation on the other side. */
+/** A node's own wires, and those at the other end of its messages. */
 function litBy(edges: readonly Edge[], pointed: readonly [NodeKind, string] | undefined): Edge[] {
   const own = pointed ? edges.filter((edge) => touches(edge, ...pointed)) : [];
-  const messages = new Set(own.map(({ message }) => message));
-  return edges.filter((edge) => own.includes(edge) || (edge.kind !== pointed?.[0] && messages.has(edge.message)));
+  return edges.filter((edge) =>
+    own.some((one) => one === edge || (one.message === edge.message && one.writes !== edge.writes)),
+  );
 }
 
 /** Puts each node at the mean height of its neighbours, which removes most crossings. */

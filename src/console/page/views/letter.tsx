@@ -39,7 +39,7 @@ export function Letter({ given }: Address): VNode {
                   {headers.map(([name, value]) => (
                     <tr>
                       <td>
-                        <code class="soft">{name}</code>
+                        <code class="soft header-name">{name}</code>
                       </td>
                       <td>
                         <code class="clipped">{value}</code>

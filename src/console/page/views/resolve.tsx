@@ -66,7 +66,9 @@ function Resolve({ action, filter }: Choice): VNode {
         </Notice>
       )}
       <Field name="reason" label="Reason" hint="Optional; kept on record." />
-      {isRedrive && <Field name="rate" label="Messages a second" hint="Leave it empty for full speed." />}
+      {isRedrive && filter.ids?.length !== 1 && (
+        <Field name="rate" label="Messages a second" hint="Leave it empty for full speed." />
+      )}
     </Dialog>
   );
 }

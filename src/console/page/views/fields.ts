@@ -1,4 +1,6 @@
-import type { Schema } from '../../../schema/schema.ts';
+import type { MessageView } from '../../views/catalog.ts';
+
+type Schema = MessageView['payload']['versions'][number]['revisions'][number];
 
 export interface Field {
   /** As in `stops[].position.lat`. */

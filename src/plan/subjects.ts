@@ -127,11 +127,15 @@ function adoptedNote({ name, revisions }: SubjectChange): Note {
 
 async function applyOne(
   registry: Registry,
-  { name, unchecked, revisions }: SubjectChange,
+  { action, name, unchecked, revisions }: SubjectChange,
 ): Promise<Refusal | undefined> {
   try {
-    if (unchecked) await registry.setLevel(name, 'NONE');
-    for (const revision of revisions) await registry.register(name, revision);
+    // Apicurio keeps no level for a subject that does not exist yet. No level can refuse a first schema.
+    const before = action === 'create' ? 1 : 0;
+    for (const revision of revisions.slice(0, before)) await registry.register(name, revision);
+    // It also refuses to set `NONE` where that already applies.
+    if (unchecked && (await registry.levelOf(name)) !== 'NONE') await registry.setLevel(name, 'NONE');
+    for (const revision of revisions.slice(before)) await registry.register(name, revision);
     return undefined;
   } catch (error) {
     if (error instanceof MillraceError) return { code: error.code, message: error.message };

@@ -13,8 +13,17 @@ export interface SchemaText {
   readonly schema: string;
 }
 
+const ONLY_IN_2020 = /"(prefixItems|dependent(Required|Schemas)|unevaluated(Items|Properties)|m(in|ax)Contains)":/;
+
+/** A JSON Schema always names its draft, since Apicurio does not recognise one that does not. */
 export function schemaText({ format, definition }: { format: string; definition: unknown }): SchemaText {
-  return { schemaType: format === 'avro' ? 'AVRO' : 'JSON', schema: JSON.stringify(definition) };
+  const text = JSON.stringify(definition);
+  if (format === 'avro') return { schemaType: 'AVRO', schema: text };
+  const $schema = ONLY_IN_2020.test(text)
+    ? 'https://json-schema.org/draft/2020-12/schema'
+    : 'http://json-schema.org/draft-07/schema#';
+  const keywords = typeof definition === 'object' ? definition : { allOf: [definition] };
+  return { schemaType: 'JSON', schema: JSON.stringify({ $schema, ...keywords }) };
 }
 
 export function subjectOf(topic: string): string {

@@ -86,6 +86,7 @@ describe('reading', () => {
     [true, '{"secret', 'is not valid JSON'],
     [true, '', 'is not valid JSON'],
     [true, [0x22, 0xe9, 0x22], 'is not valid UTF-8'],
+    [{ prefixItems: [int], contains: int }, '[]', 'fewer than 1 items'],
     [true, '1e999', 'is too large for a number'],
     [true, deep, 'nested more than 128 deep'],
     [{ items: { $ref: '#' } }, deep, 'nested more than 128 deep'],
@@ -93,6 +94,11 @@ describe('reading', () => {
     [{ uniqueItems: true }, JSON.stringify([...Array(100_000).keys(), 0].map((n) => ({ n }))), 'the same item twice'],
   ])('case %# is refused', (schema, bytes, expected) => {
     expect(() => decode(schema, bytes)).toThrow(expected);
+  });
+
+  test('patterns beside a union that fails give a reason, not a crash', () => {
+    const schema = { anyOf: [{ patternProperties: { '^a': true }, oneOf: [object({ a: text })] }] };
+    expect(() => decode(schema, '{"a":1}')).toThrow(InvalidPayload);
   });
 
   test('a tombstone is refused', () => {

@@ -86,6 +86,9 @@ export class Validators {
     for (const keyword of MAP_LINKS) {
       if (rule[keyword]) schema[keyword] = Object.fromEntries([...rule[keyword]].map(([k, v]) => [k, inline(v)]));
     }
+    // On an empty array, ajv skips whatever follows `prefixItems`.
+    if (rule.contains && rule.prefixItems)
+      schema.minItems = Math.max(rule.asserts.minItems ?? 0, rule.asserts.minContains ?? 1);
     if (rule.$ref) {
       referenced.add(rule.$ref);
       schema.$ref = `rule-${rule.$ref.id}`;
@@ -111,6 +114,8 @@ function createAjv(rules: readonly Rule[]): Ajv2020 {
     // Slower, and only needed to tell a property named `constructor` from the inherited one.
     ownProperties: rules.some((rule) => namesIn(rule).some((name) => name in Object.prototype)),
   });
+  // Tracking what was evaluated is slow, and its code can throw where `patternProperties` meets a union.
+  ajv.opts.unevaluated = rules.some((rule) => rule.unevaluatedProperties || rule.unevaluatedItems);
   const validate = (step: number, value: number): boolean => isMultipleOf(value, step);
   ajv.removeKeyword('multipleOf').addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate });
   // ajv compares every pair of objects, which takes minutes on one large record.

@@ -2,7 +2,16 @@ import { Ajv2020 } from 'ajv/dist/2020.js';
 import { Fault } from '../../invalid-payload.ts';
 import { JsonCodec } from '../codec.ts';
 
-const ajv = new Ajv2020({ strict: false, validateSchema: false, meta: false, code: { optimize: false } });
+// Without `allErrors`, ajv skips `contains` on an empty array under `prefixItems`.
+const ajv = new Ajv2020({
+  allErrors: true,
+  strict: false,
+  validateSchema: false,
+  meta: false,
+  code: { optimize: false },
+});
+// No schema here needs this tracking, whose code can throw.
+ajv.opts.unevaluated = false;
 
 function succeeds(work) {
   try {

@@ -1,0 +1,165 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { applyCatalog, connect, defineCatalog } from 'millrace';
+import { readBack } from 'millrace/testing';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { pythonAvailable, runPython } from '../../test/support/python.ts';
+import { runCli, sharedBootstrap, uniqueName, waitUntil } from '../../test/support/rigs.ts';
+import { Topology } from '../catalog/topology.ts';
+import { stderrLogger } from '../core/logger.ts';
+import { planSubjects } from '../plan/subjects.ts';
+import { decimal, field, logical, record } from '../schema/avro/avro.fixture.ts';
+import { startApicurio } from './apicurio.fixture.ts';
+import { Registry } from './registry.ts';
+
+const [CHARGE, SEARCH] = ['billing.card.charge', 'places.query.search'];
+const chargeFields = { id: 'long', amount: decimal(9, 2), at: logical('long', 'timestamp-millis') };
+const charge = record('Charge', chargeFields);
+// The new field comes first, which only a reader that can get the writer's schema survives.
+const laterCharge = record('Charge', { via: field('string', { default: 'web' }), ...chargeFields });
+const query = { title: 'Query', type: 'object', properties: { text: { type: 'string' } }, required: ['text'] };
+const payment = { id: 0n, amount: '0.00', at: new Date(0) };
+
+let apicurio;
+beforeAll(async () => {
+  apicurio = await startApicurio();
+}, 400_000);
+afterAll(() => apicurio?.stop());
+
+function documentOf(name, { request = charge, framing = 'confluent' } = {}) {
+  return {
+    system: { code: '1', name },
+    environments: { dev: { bootstrap: sharedBootstrap(), registry: { url: apicurio.url } } },
+    glossary: { entities: ['card', 'query'], actions: { charge: 'charged', search: 'searched' } },
+    domains: {
+      billing: { commands: { 'card.charge': { request, result: charge, framing } } },
+      places: { commands: { 'query.search': { request: query, result: query, framing } } },
+    },
+    services: { echo: { handles: [CHARGE, SEARCH] } },
+    clients: { web: { uses: ['billing', 'places'] } },
+  };
+}
+
+async function applied(name, options) {
+  const catalog = defineCatalog(documentOf(name, options));
+  await applyCatalog(catalog, { env: 'dev' });
+  return catalog;
+}
+
+async function connected(catalog) {
+  const system = await connect(catalog, { env: 'dev', handleSignals: false, logger: stderrLogger('error') });
+  onTestFinished(() => system.close());
+  return system;
+}
+
+async function serve(catalog) {
+  const seen = [];
+  const echo = (body) => seen.push(body) && body;
+  const service = (await connected(catalog)).service('echo').handle(CHARGE, echo).handle(SEARCH, echo);
+  await service.start();
+  return { seen, service };
+}
+
+const topicOf = (catalog, name) => new Topology(catalog, 'dev').topicOf(name, { scope: 'public' });
+
+test('plan shows the subjects without writing, apply registers them, and a refused revision is blocked', async () => {
+  const name = uniqueName('reg');
+  const cwd = mkdtempSync(join(tmpdir(), 'millrace-subjects-'));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  writeFileSync(join(cwd, 'millrace.yaml'), JSON.stringify(documentOf(name)));
+  const registry = new Registry({ url: apicurio.url });
+  const plan = (options) => planSubjects(registry, new Topology(defineCatalog(documentOf(name, options)), 'dev'));
+  const [avro, json] = [CHARGE, SEARCH].map((one) => `${topicOf(defineCatalog(documentOf(name)), one)}-value`);
+
+  const shown = await runCli(['plan', '--only', 'subjects'], { cwd });
+  expect(shown.code, shown.stderr).toBe(2);
+  for (const text of [avro, `register ${CHARGE} 1.0 (AVRO)`, 'compatibility NONE'])
+    expect(shown.stdout).toContain(text);
+  expect(await registry.has(avro)).toBe(false);
+
+  const done = await runCli(['apply', '--only', 'subjects', '--yes'], { cwd });
+  expect(done.code, done.stderr).toBe(0);
+  expect(await plan()).toEqual({ changes: [], blocked: [], notes: [] });
+  expect(await registry.levelOf(json)).toBe('NONE');
+
+  await registry.setLevel(avro, 'BACKWARD');
+  const next = await plan({ request: [charge, laterCharge] });
+  expect(next.changes).toMatchObject([{ action: 'update', name: avro, revisions: [{ label: `${CHARGE} 1.1` }] }]);
+  const breaking = await plan({ request: [charge, record('Charge', { ...chargeFields, more: 'int' })] });
+  expect(breaking).toMatchObject({ changes: [], blocked: [{ name: avro, code: 'subject-incompatible' }] });
+});
+
+describe.skipIf(!pythonAvailable())("Confluent's serializers", () => {
+  test('write what a service reads, and read what it writes, in Avro and JSON', async () => {
+    const catalog = await applied(uniqueName('reg'));
+    const { seen } = await serve(catalog);
+    const calls = [
+      ['avro', laterCharge, CHARGE, 'billing.card.charged'],
+      ['json', { $schema: 'http://json-schema.org/draft-07/schema#', ...query }, SEARCH, 'places.query.searched'],
+    ].map(([format, schema, command, result]) => ({
+      ...{ format, schema: JSON.stringify(schema) },
+      ...{ commands: topicOf(catalog, command), results: topicOf(catalog, result) },
+    }));
+    const script = fileURLToPath(new URL('fixtures/confluent_caller.py', import.meta.url));
+    const printed = await runPython(script, [sharedBootstrap(), apicurio.url, JSON.stringify(calls)]);
+    expect(seen).toEqual([
+      { id: 2n ** 63n - 1n, amount: '-19.99', at: new Date('2024-01-31T12:00:00Z') },
+      { text: 'Malmö' },
+    ]);
+    expect(
+      printed
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line)),
+    ).toEqual([{ id: '9223372036854775807', amount: '-19.99', at: '2024-01-31 12:00:00+00:00' }, { text: 'Malmö' }]);
+  });
+});
+
+test('a service waits out an outage with no dead letter, and needs no registry for what it has seen', async () => {
+  const name = uniqueName('reg');
+  const newer = await applied(name, { request: [charge, laterCharge] });
+  const web = (await connected(newer)).client('web');
+  await web.send(CHARGE, payment);
+  apicurio.shut();
+  onTestFinished(() => {
+    apicurio.state.isOpen = true;
+  });
+  const { seen } = await serve(defineCatalog(documentOf(name)));
+  await waitUntil('the service to ask again', () => apicurio.state.turnedAway >= 3);
+  expect(seen).toEqual([]);
+
+  apicurio.state.isOpen = true;
+  await waitUntil('the waiting command', () => seen.length === 1, { timeout: 60_000 });
+  expect(await web.request(CHARGE, payment)).toEqual(payment);
+  apicurio.shut();
+  expect(await web.request(CHARGE, payment)).toEqual(payment);
+  expect(apicurio.state.turnedAway).toBe(0);
+
+  apicurio.state.isOpen = true;
+  const { messages, deadLetters } = await readBack(newer, { env: 'dev' });
+  expect([messages('billing.card.charged').length, deadLetters()]).toEqual([3, []]);
+});
+
+test.each(['bare', 'confluent'])(
+  'a service with framing %s reads records from before and after the switch',
+  async (framing) => {
+    const name = uniqueName('reg');
+    const catalogs = { confluent: await applied(name), bare: defineCatalog(documentOf(name, { framing: 'bare' })) };
+    // In bare Avro this starts with a zero byte, as a frame does.
+    const lookalike = { ...payment, at: new Date('2024-01-31T12:00:00Z') };
+    for (const catalog of Object.values(catalogs)) {
+      const web = (await connected(catalog)).client('web');
+      await web.send(CHARGE, lookalike);
+      await web.send(SEARCH, { text: 'Lund' });
+    }
+    const { seen } = await serve(catalogs[framing]);
+    await waitUntil(
+      () => `four commands, not ${seen.length}`,
+      () => seen.length === 4,
+    );
+    expect(seen.filter(({ text }) => !text)).toEqual([lookalike, lookalike]);
+    expect(seen.filter(({ text }) => text)).toEqual([{ text: 'Lund' }, { text: 'Lund' }]);
+  },
+);

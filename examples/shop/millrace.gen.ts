@@ -14,7 +14,7 @@ export type SalesItemAdded = {
 export type FailedBody = {
   code: string;
   message: string;
-  details?: unknown | undefined;
+  details?: unknown;
 };
 
 export type SalesOrderPlaced = {

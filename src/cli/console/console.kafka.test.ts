@@ -1,0 +1,90 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { programAvailable, sharedBootstrap, spawnCli, uniqueName, waitUntil } from '../../../test/support/rigs.ts';
+import { applyCatalog } from '../../apply-catalog.ts';
+import { defineCatalog } from '../../catalog/load.ts';
+import { connect } from '../../connect.ts';
+import { useChromium } from '../../console/browser.fixture.ts';
+import { compilePage } from '../../console/console.fixture.ts';
+import { silentLogger } from '../../core/logger.ts';
+import { LOOK_UP, shopDocument } from '../../operations/system.fixture.ts';
+import { readBack } from '../../testing/read-back.ts';
+
+const open = useChromium();
+
+async function startCommand(document, bootstrap) {
+  compilePage();
+  const cwd = mkdtempSync(join(tmpdir(), 'millrace-console-'));
+  writeFileSync(join(cwd, 'millrace.yaml'), JSON.stringify(document));
+  const env = { MILLRACE_CONSOLE_TOKEN: undefined, MILLRACE_ENV: undefined };
+  const command = spawnCli(['console', '--bootstrap', bootstrap, '--port', '0', '--by', 'ada'], { cwd, env });
+  onTestFinished(() => {
+    command.child.kill('SIGKILL');
+    rmSync(cwd, { recursive: true });
+  });
+  const { output } = command;
+  const url = await waitUntil(
+    () => `an address in ${output.stderr}`,
+    () => /http:\/\/127\.0\.0\.1:\d+\//.exec(output.stderr)?.[0],
+  );
+  return { ...command, url };
+}
+
+test.skipIf(!programAvailable('chromium'))(
+  'an operator finds a dead letter, opens its timeline, redrives it and sees it answered',
+  async () => {
+    const document = shopDocument({ code: uniqueName(), delay: '20ms' });
+    const catalog = defineCatalog(document);
+    const target = { env: 'dev', bootstrap: sharedBootstrap(), logger: silentLogger, handleSignals: false };
+    await applyCatalog(catalog, target);
+    const system = await connect(catalog, target);
+    onTestFinished(() => system.close());
+    let isMended = false;
+    const lookUp = ({ text }) => (isMended ? { text } : Promise.reject(new Error(`No map of "${text}"`)));
+    // The console's catalog is ahead of the cluster by one setting.
+    const ahead = structuredClone(document);
+    ahead.domains.sales.events['order.placed'].partitions = 3;
+    const [command] = await Promise.all([
+      startCommand(ahead, target.bootstrap),
+      system.service('geocoder').handle(LOOK_UP, lookUp).start(),
+      system.client('crm').send(LOOK_UP, { text: 'Storgatan 1' }),
+    ]);
+
+    const page = await open(command.url);
+    await page.getByRole('link', { name: /geocoder.*1 dead/ }).waitFor();
+    await page.getByRole('link', { name: /billing not running/ }).waitFor();
+    await page.getByRole('link', { name: /Dead letters 1/ }).click();
+    await page.getByRole('link', { name: /No map of "…"/ }).click();
+    await page.getByRole('link', { name: /^[\da-f]{16}$/ }).click();
+    await page.getByRole('region', { name: 'Payload' }).getByText('"Storgatan 1"').waitFor();
+    await page.getByRole('link', { name: 'Open its timeline' }).click();
+    await page.getByText('attempt 2 failed').waitFor();
+    await page.getByText('dead-lettered').waitFor();
+
+    isMended = true;
+    await page.getByRole('button', { name: 'Redrive' }).click();
+    await page.getByRole('button', { name: 'Redrive 1 dead letter' }).click();
+    await page.getByText('1 dead letter redriven by ada.').waitFor();
+    await page.getByRole('link', { name: 'geocoding.address.processed' }).waitFor();
+    await page.getByRole('listitem').first().getByText('handled', { exact: true }).waitFor();
+    const answers = (await readBack(catalog, target)).messages('geocoding.address.processed');
+    expect(answers.map(({ body }) => body)).toEqual([{ text: 'Storgatan 1' }]);
+    await page.getByRole('link', { name: 'Dead letters' }).click();
+    await page.getByText('No dead letters').waitFor();
+
+    await page.getByRole('link', { name: 'Clients' }).click();
+    await page.getByRole('region', { name: 'crm' }).getByText('4 of 1,000 today').waitFor();
+    await page.getByRole('link', { name: 'Catalog' }).click();
+    await page
+      .getByRole('row', { name: /order\.placed.*partitions: 2 -> 3/ })
+      .first()
+      .waitFor();
+    await page.getByRole('row', { name: /^geocoding\.address\.process command.* KiB/ }).waitFor();
+
+    command.child.kill('SIGINT');
+    expect(await command.finished).toMatchObject({ code: 0, stdout: '' });
+    await page.getByText('The console does not answer').waitFor();
+  },
+);

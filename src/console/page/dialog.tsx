@@ -56,8 +56,10 @@ export function Dialog({ title, verb, isDangerous, isDisabled, perform, children
     }
     announceChange();
   };
+  // What has been sent cannot be called back, so the dialog does not pretend that it can.
+  const keepIfBusy = (event: Event): void => void (isBusy && event.preventDefault());
   return (
-    <dialog ref={dialog} aria-label={title} onClose={() => open(undefined)}>
+    <dialog ref={dialog} aria-label={title} onCancel={keepIfBusy} onClose={() => open(undefined)}>
       <form class="stack" onSubmit={submit}>
         <h2>{title}</h2>
         {children}
@@ -70,11 +72,11 @@ export function Dialog({ title, verb, isDangerous, isDisabled, perform, children
         />
         {problem && <Notice tone="bad">{problem}</Notice>}
         <div class="row actions">
-          <button type="button" onClick={() => dialog.current?.close()}>
+          <button type="button" disabled={isBusy} onClick={() => dialog.current?.close()}>
             Cancel
           </button>
           <button type="submit" class={isDangerous ? 'danger' : 'primary'} disabled={isBusy || isDisabled}>
-            {verb}
+            {isBusy ? 'Waiting for the cluster…' : verb}
           </button>
         </div>
       </form>

@@ -104,7 +104,10 @@ export function RunNotice({ run, canStop }: { run: Run | null; canStop: boolean 
           </span>
           {total !== null && <progress value={done} max={total} />}
           {canStop && (
-            <button type="button" onClick={() => call('POST /api/stop', { body: {} }).finally(announceChange)}>
+            <button
+              type="button"
+              onClick={() => call('POST /api/stop', { body: {} }).then(announceChange, announceChange)}
+            >
               Stop
             </button>
           )}

@@ -23,7 +23,7 @@ const { kafka, suite, ...options } = new Command('chaos')
   .option('--seed <n>', 'fixes the commands and the faults', atLeast(0), randomInt(1e9))
   .option('--messages <n>', 'commands to send', atLeast(1_000), 20_000)
   .option('--faults <n>', 'faults to inflict', atLeast(0), 10)
-  .option('--interval <ms>', 'from one fault to the next', atLeast(100), 3_500)
+  .option('--interval <ms>', 'from one fault to the next', atLeast(100), 2_500)
   .option('--kafka <version>', 'the version of Apache Kafka', KAFKA_VERSION)
   .addOption(
     new Option('--sabotage <name>', 'break the engine, and pass only if the checker notices').choices(

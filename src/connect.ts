@@ -4,7 +4,7 @@ import type { Catalog } from './catalog/model.ts';
 import { Topology } from './catalog/topology.ts';
 import type { CatalogTypes } from './catalog/types.ts';
 import { systemClock } from './core/clock.ts';
-import { type Logger, stderrLogger } from './core/logger.ts';
+import { type Logger, stderrLogger, withFields } from './core/logger.ts';
 import { Isolation } from './engine/isolation.ts';
 import type { Observer } from './engine/observer.ts';
 import type { System } from './service/api.ts';
@@ -63,7 +63,7 @@ export async function openPlatform(catalog: Catalog, options: ConnectOptions): P
   // Loaded only now, so that a unit test on the in-memory broker does not pay for the Kafka client.
   const { connectKafka } = await import('./kafka/kafka-broker.ts');
   const clientId = `${catalog.system.name}.metadata.${randomInstance()}`;
-  const broker = await connectKafka({ ...connection, clientId, logger });
+  const broker = await connectKafka({ ...connection, clientId, logger: withFields(logger, {}) });
   return {
     ...{ topology, broker, payloads, logger, isolation, sessionTimeout, observer },
     clock: systemClock,

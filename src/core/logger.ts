@@ -1,3 +1,5 @@
+import { messageOf } from './errors.ts';
+
 export type LogFields = Readonly<Record<string, unknown>>;
 
 /** Where millrace writes its log lines. The shape is pino's, so a pino logger fits as it is. */
@@ -34,9 +36,15 @@ export function stderrLogger(threshold: string = process.env.MILLRACE_LOG ?? 'in
   });
 }
 
-/** A logger whose every line also carries `bound`. */
+/** A logger whose every line also carries `bound`. It never throws, since the engine logs in the middle of its work. */
 export function withFields(logger: Logger, bound: LogFields): Logger {
-  return loggerOf((level, fields, message) => logger[level]({ ...bound, ...fields }, message));
+  return loggerOf((level, fields, message) => {
+    try {
+      logger[level]({ ...bound, ...fields }, message);
+    } catch (error) {
+      process.emitWarning(`The logger threw: ${messageOf(error)}. It was to log: ${message}`);
+    }
+  });
 }
 
 function plain(_key: string, value: unknown): unknown {

@@ -13,12 +13,15 @@ export class Attempt {
   openRequests = 0;
   /** The handler threw a `Failure`, and a wrapper has stored the answer in its place. */
   isRefusal = false;
+  /** Its `accepted` event is not committed yet, so the handler has not been called. */
+  isAcknowledging: boolean;
   #controller: AbortController | undefined;
 
   constructor(task: Task, startedAt: number) {
     this.task = task;
     this.number = task.failedAttempts + 1;
     this.startedAt = startedAt;
+    this.isAcknowledging = task.owesAcknowledgement;
     this.traceparent = task.envelope.traceparent;
   }
 
@@ -47,6 +50,8 @@ export class Attempt {
     task.partition.stateChanged(task);
     ledger.write({ kind: 'accepted', task, outputs });
     while (!this.isOver && !(await ledger.durable()));
+    this.isAcknowledging = false;
+    task.partition.quota?.letGo(this);
     if (this.isOver) throw this.signal.reason;
   }
 }

@@ -12,12 +12,23 @@ const STRIKES = 3;
 export class Isolation {
   readonly #others = new WaitList();
   readonly #quiet = new WaitList();
+  readonly #awaited = new Map<string, number>();
   #running = 0;
   #suspect: Task | undefined;
   #isStruck = false;
 
-  obstacle(): WaitList | undefined {
-    return this.#suspect ? this.#others : undefined;
+  get isActive(): boolean {
+    return this.#suspect !== undefined;
+  }
+
+  /** A command that a running handler waits for is let through: its service may be in this same process. */
+  obstacle(name: string): WaitList | undefined {
+    return this.#suspect && !this.#awaited.get(name) ? this.#others : undefined;
+  }
+
+  countRequest(name: string, change: 1 | -1): void {
+    this.#awaited.set(name, (this.#awaited.get(name) ?? 0) + change);
+    if (change === 1) this.#others.release();
   }
 
   countRunning(change: 1 | -1): void {

@@ -7,8 +7,7 @@ export class Lanes {
   /** True if nothing is ahead of the task. */
   enter(task: Task): boolean {
     const { key } = task.record;
-    // A key that is the message's own id has no other messages.
-    if (key === null || key === task.messageId) return true;
+    if (key === null) return true;
     // Only a key with bytes above ASCII comes as a buffer, so its Latin-1 reading equals no other key.
     const lane = typeof key === 'string' ? key : key.toString('latin1');
     const last = this.#lastOf.get(lane);

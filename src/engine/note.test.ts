@@ -72,7 +72,15 @@ test('whatever was given room fits the note, in whatever order it finishes, and 
         }
         const unfinished = list.below(Number.POSITIVE_INFINITY);
         const usage = { day: 30_000, used: 2 ** 40, reserved: 2 ** 40 };
-        const stored = encodeNote({ ...SAMPLE, serial: 2 ** 40, start: 0, next: offset + 1, usage, unfinished });
+        const stored = encodeNote({
+          ...SAMPLE,
+          serial: 2 ** 40,
+          start: 0,
+          next: offset + 1,
+          usage,
+          since: NOW,
+          unfinished,
+        });
         expect(stored.metadata.length).toBeLessThanOrEqual(limit);
         const read = decodeNote(stored).unfinished;
         const state = ({ offset, accepted, strikes, attempts }) => [offset, accepted, strikes, attempts].join();

@@ -48,6 +48,8 @@ export interface Note {
   /** For operators: the partition waits because this note has no room. */
   readonly full: boolean;
   readonly usage: Usage | undefined;
+  /** With `from: latest`: when the group first read this message. A partition that is added later begins there. */
+  readonly since: number | undefined;
 }
 
 const PREFIX = 'mr1:';
@@ -55,7 +57,7 @@ const PREFIX = 'mr1:';
 export const NOTE_LIMIT = 4096;
 export const SMALLEST_NOTE_LIMIT = 128;
 /** The most that the fields before the entries take, and the state of the lowest entry. */
-const HEADER_BYTES = 72;
+const HEADER_BYTES = 78;
 /** The most that an entry's flags, attempts and due time take. */
 export const STATE_BYTES = 7;
 const MOST_ATTEMPTS = 2 ** 14 - 1;
@@ -88,10 +90,12 @@ export function encodeNote(note: Note): CommittedOffset {
     for (; rest >= 128; rest = Math.floor(rest / 128)) bytes.push((rest % 128) | 128);
     bytes.push(rest);
   };
-  put(Number(note.open) | (Number(note.outage) << 1) | (Number(note.full) << 2) | (note.usage ? 8 : 0));
+  const flags = [note.open, note.outage, note.full, note.usage !== undefined, note.since !== undefined];
+  put(flags.reduce((bits, flag, index) => bits | (Number(flag) << index), 0));
   const header = [offset, note.next - offset, offset - note.start, note.serial, note.writtenAt, note.recordTime];
   for (const value of [...header, Math.min(note.takeovers, 127)]) put(value);
   if (note.usage) for (const value of [note.usage.day, note.usage.used, note.usage.reserved]) put(value);
+  if (note.since !== undefined) put(note.since);
   let previous = offset;
   for (const entry of note.unfinished) {
     put((entry.offset - previous) * 2 + Number(hasState(entry)));
@@ -131,6 +135,7 @@ export function decodeNote({ offset, metadata }: CommittedOffset): Note | undefi
   const start = offset - take();
   const [serial, writtenAt, recordTime, takeovers] = [take(), take(), take(), take()];
   const usage = flags & 8 ? { day: take(), used: take(), reserved: take() } : undefined;
+  const since = flags & 16 ? take() : undefined;
   const unfinished: NoteEntry[] = [];
   for (let previous = offset; at < bytes.length; ) {
     const head = take();
@@ -142,7 +147,7 @@ export function decodeNote({ offset, metadata }: CommittedOffset): Note | undefi
     unfinished.push({ offset: previous, accepted: state % 2 === 1, strikes: (state >> 1) & 3, attempts, due });
   }
   const [open, outage, full] = [(flags & 1) !== 0, (flags & 2) !== 0, (flags & 4) !== 0];
-  return { serial, writtenAt, next, unfinished, start, recordTime, open, takeovers, outage, full, usage };
+  return { serial, writtenAt, next, unfinished, start, recordTime, open, takeovers, outage, full, usage, since };
 }
 
 function damaged(): MillraceError {

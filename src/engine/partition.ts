@@ -214,10 +214,11 @@ export class Partition {
 
   #note(): Omit<Note, 'serial'> {
     const progress = this.#backlog.progress();
-    const { offset, start, takeovers } = this.#inheritance;
+    const { offset, start, since, takeovers } = this.#inheritance;
     return {
       ...progress,
       start,
+      since,
       writtenAt: this.runtime.clock.now(),
       // A paused client's records cannot be what crashes the process.
       open: !this.#isHandedOver && !(this.quota?.isShut && this.#running === 0),

@@ -2,6 +2,7 @@ import type { OutputRecord } from '../broker/records.ts';
 import type { Timer } from '../core/clock.ts';
 import { MillraceError } from '../core/errors.ts';
 import { withFields } from '../core/logger.ts';
+import { Unavailable } from '../core/verdicts.ts';
 import { Attempt } from './attempt.ts';
 import { Fifo } from './fifo.ts';
 import type { Ending } from './observer.ts';
@@ -30,6 +31,10 @@ export class Pool {
   constructor(route: Route, scheduler: Scheduler) {
     this.#route = route;
     this.#scheduler = scheduler;
+  }
+
+  get name(): string {
+    return this.#route.name;
   }
 
   tenantOf(client: string | undefined): Tenant {
@@ -75,6 +80,7 @@ export class Pool {
     task.attempt = attempt;
     this.running.add(attempt);
     tenant.started(attempt);
+    if (attempt.isAcknowledging) task.partition.quota?.holdBack(attempt);
     task.partition.countRunning(1);
     isolation.countRunning(1);
     this.#timeouts ??= this.#scheduler.clock.after(route.timeout, () => this.#expire());
@@ -120,6 +126,7 @@ export class Pool {
     const scheduler = this.#scheduler;
     task.attempt = undefined;
     this.running.delete(attempt);
+    if (attempt.isAcknowledging) task.partition.quota?.letGo(attempt);
     this.tenantOf(task.partition.source.client).ended(attempt, ending, error);
     scheduler.isolation.survived(task);
     scheduler.isolation.countRunning(-1);
@@ -141,7 +148,7 @@ export class Pool {
       const error = new MillraceError('handler-timeout', `The handler of ${name} took more than ${timeout} ms.`, {
         next: 'Pass ctx.signal to what it waits for, or raise its `timeout` option.',
       });
-      this.#fail(attempt, error);
+      this.#fail(attempt, attempt.isAcknowledging ? new Unavailable('The cluster is slow to commit.') : error);
       attempt.abort(error);
     }
   }

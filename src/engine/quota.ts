@@ -33,6 +33,8 @@ export class Quota {
   readonly meter: Meter;
   readonly #options: QuotaOptions;
   readonly #waiting = new WaitList();
+  /** Attempts that are counted, and wait for their `accepted` event to commit before they call the provider. */
+  readonly #heldBack = new Set<object>();
   #limits: Limits;
   #timer: Timer | undefined;
   #tokens = 1;
@@ -87,8 +89,10 @@ export class Quota {
     }
     if (rps !== undefined) {
       // A tenth of a second's worth may go at once, which makes up for late timers.
+      const burst = Math.max(1, rps / 10);
+      if (this.#heldBack.size >= burst) return this.#waiting;
       const refill = (Math.max(0, now - this.#refilledAt) * rps) / 1000;
-      this.#tokens = Math.min(Math.max(1, rps / 10), this.#tokens + refill);
+      this.#tokens = Math.min(burst, this.#tokens + refill);
       this.#refilledAt = now;
       if (this.#tokens < 1 - 1e-9) return this.#waitFor(Math.ceil(((1 - this.#tokens) * 1000) / rps - 1e-6));
       this.#tokens--;
@@ -97,10 +101,19 @@ export class Quota {
     return undefined;
   }
 
+  /** One slow commit would otherwise gather many attempts, and let them all go at once. */
+  holdBack(attempt: object): void {
+    this.#heldBack.add(attempt);
+  }
+
+  letGo(attempt: object): void {
+    if (this.#heldBack.delete(attempt)) this.#waiting.release();
+  }
+
   /** Takes back an attempt, counted at `spentAt`, that never reached its handler. */
   refund(spentAt: number): void {
-    if (dayAt(spentAt, this.meter.timeZone).number !== this.#day || this.#used === 0) return;
-    this.#used--;
+    if (this.#limits.rps !== undefined) this.#tokens++;
+    if (dayAt(spentAt, this.meter.timeZone).number === this.#day && this.#used > 0) this.#used--;
     this.#waiting.release();
   }
 

@@ -73,7 +73,7 @@ export class ReadyQueue implements Waiter {
     this.#partition.noteOutage(this.#tenant.isDown);
     // The quota comes last, because asking it spends from it.
     return (
-      isolation.obstacle() ??
+      isolation.obstacle(this.#pool.name) ??
       ledger.obstacle() ??
       this.#tenant.obstacle(this.#pool.slotsPerClient(now)) ??
       quota?.spend(now, ledger)

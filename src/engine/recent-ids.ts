@@ -29,17 +29,16 @@ export class RecentIds {
     this.#reach = reach;
   }
 
-  /**
-   * Remembers a record, and tells whether it repeats an earlier one. A repeat renews the id: the answer then depends
-   * on the window before the record alone, so a new owner that re-reads that window gets the same one.
-   */
-  add(scope: string, id: string, offset: number, time: number, now: number): boolean {
+  /** Remembers a record, and tells whether it repeats an earlier one. A repeat is remembered only if it `renews`. */
+  add(scope: string, id: string, offset: number, time: number, now: number, renews = true): boolean {
     while (this.#size > 0 && offset - (this.#offsets[this.#oldest] as number) > this.#reach) this.#forgetOldest();
     // A sender whose clock runs ahead must not push everyone's ids out.
     if (this.#size === this.#capacity) this.#makeRoom(Math.min(time, now) - this.#window);
     takeDigest(scope, id);
     const slot = this.#slotOf(digest, 0);
     const earlier = (this.#index[slot] as number) - 1;
+    const isRepeat = earlier >= 0 && time - (this.#times[earlier] as number) <= this.#window;
+    if (isRepeat && !renews) return true;
     const place = (this.#oldest + this.#size++) & (this.#capacity - 1);
     this.#digests[place * 3] = digest[0] as number;
     this.#digests[place * 3 + 1] = digest[1] as number;
@@ -47,7 +46,7 @@ export class RecentIds {
     this.#offsets[place] = offset;
     this.#times[place] = time;
     this.#index[slot] = place + 1;
-    return earlier >= 0 && time - (this.#times[earlier] as number) <= this.#window;
+    return isRepeat;
   }
 
   /** The latest record with this id, if it is remembered. */

@@ -33,7 +33,10 @@ export class Sieve {
     this.#seen = this.#isRetryTopic || source.dedupWindow === 0 ? undefined : new RecentIds(source.dedupWindow);
   }
 
-  /** `isJudged` is for a record that an earlier owner has sorted: it is remembered, and not called a duplicate. */
+  /**
+   * `isJudged` is for a record that an earlier owner has sorted. It may have been handled, so the window starts again
+   * from it. A duplicate does not do that, or a caller that keeps repeating an id would outlast the search for its reply.
+   */
   sift(record: InputRecord, now: number, isJudged: boolean): Arrival | undefined {
     const { group, source, place } = this.#seat;
     const setback = this.#isRetryTopic ? readSetback(record.headers) : undefined;
@@ -43,7 +46,7 @@ export class Sieve {
     if (!route) return undefined;
     const client = source.client ?? envelope.clientId;
     const { messageId = positionId(place.topic, place.partition, record.offset) } = envelope;
-    if (this.#seen?.add(client ?? '', messageId, record.offset, record.timestamp, now) && !isJudged) {
+    if (this.#seen?.add(client ?? '', messageId, record.offset, record.timestamp, now, isJudged) && !isJudged) {
       this.#runtime.observer?.duplicate?.(group, source, client);
       return undefined;
     }

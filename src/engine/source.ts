@@ -15,6 +15,8 @@ export interface Source {
   /** Without one, attempts never run out, and a rejected record is logged and passed over. */
   readonly deadLetterTopic: string | undefined;
   readonly from: 'earliest' | 'latest';
+  /** The same for all the topics of one message: its versions, scopes and clients. */
+  readonly family: string;
   /** Milliseconds of record time; 0 turns deduplication off. */
   readonly dedupWindow: number;
   /** The limits that its attempts count against. The sources of one bundle have the same, or none. */

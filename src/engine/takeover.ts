@@ -2,14 +2,16 @@ import type { CommittedOffset } from '../broker/group.ts';
 import { partitionName } from '../broker/records.ts';
 import { MillraceError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
+import { Beginnings } from './beginnings.ts';
 import { decodeNote, type Note } from './note.ts';
 import { ID_WINDOW } from './recent-ids.ts';
 import type { Runtime } from './runtime.ts';
 import type { Seat } from './sieve.ts';
+import type { Source } from './source.ts';
 
 /** Where a new owner goes on. */
 export interface Inheritance
-  extends Pick<Note, 'serial' | 'next' | 'unfinished' | 'start' | 'recordTime' | 'takeovers' | 'usage'> {
+  extends Pick<Note, 'serial' | 'next' | 'unfinished' | 'start' | 'recordTime' | 'takeovers' | 'usage' | 'since'> {
   readonly committed: CommittedOffset | undefined;
   /** The lowest unfinished offset. */
   readonly offset: number;
@@ -19,7 +21,7 @@ export interface Inheritance
   readonly suspects: number;
 }
 
-interface Found extends Seat {
+export interface Found extends Seat {
   readonly committed: CommittedOffset | undefined;
   readonly note: Note | undefined;
   readonly earliest: number;
@@ -29,7 +31,7 @@ interface Found extends Seat {
 
 const TAKEOVERS_BEFORE_ISOLATION = 2;
 /** If the culprit lies further on, these at least make progress, and the next crashes find it. */
-const MOST_SUSPECTS = 1000;
+const MOST_SUSPECTS = 256;
 /** A window shorter than this is read whole, which is cheaper than asking where it begins. */
 const SHORT_WINDOW = 1000;
 
@@ -37,9 +39,15 @@ const SHORT_WINDOW = 1000;
  * Reads what the last owners left. The offsets are stable ones: a zombie that has sent its offsets may still commit,
  * so this waits until its transaction has ended one way or the other.
  *
+ * @param sources all that the group reads
  * @param isReload this process was the last owner, and so has not crashed
  */
-export async function takeOver(seats: readonly Seat[], runtime: Runtime, isReload: boolean): Promise<Inheritance[]> {
+export async function takeOver(
+  seats: readonly Seat[],
+  sources: readonly Source[],
+  runtime: Runtime,
+  isReload: boolean,
+): Promise<Inheritance[]> {
   const { broker, logger } = runtime;
   const places = seats.map(({ place }) => place);
   const offsets = await broker.committedOffsets((seats[0] as Seat).group, places);
@@ -51,9 +59,11 @@ export async function takeOver(seats: readonly Seat[], runtime: Runtime, isReloa
     return { ...seat, committed: offsets[index], note: noteOf(seat, offsets[index]), earliest, stable, latest };
   });
   const isExplained = found.some(({ note }) => note?.unfinished.some(({ strikes }) => strikes > 0));
+  const beginnings = new Beginnings(sources, runtime);
   return Promise.all(
     found.map(async (one) => {
-      const progress = progressOf(one, logger);
+      const { first, since } = await beginnings.of(one);
+      const progress = progressOf(one, first, logger);
       const { note, source, committed, stable } = one;
       const backlog = stable - progress.offset;
       const mayBeGuilty = note !== undefined && backlog > 0 && !isExplained && source.deadLetterTopic !== undefined;
@@ -65,7 +75,7 @@ export async function takeOver(seats: readonly Seat[], runtime: Runtime, isReloa
       }
       const { serial = 0, recordTime = 0, usage } = note ?? {};
       const readFrom = await windowStart(one, progress, runtime);
-      return { ...progress, committed, serial, recordTime, usage, takeovers, suspects, readFrom };
+      return { ...progress, committed, serial, recordTime, usage, since, takeovers, suspects, readFrom };
     }),
   );
 }
@@ -81,9 +91,13 @@ function noteOf({ group, place }: Seat, committed: CommittedOffset | undefined):
 
 type Progress = Pick<Inheritance, 'offset' | 'next' | 'unfinished' | 'start'>;
 
-function progressOf({ group, source, place, committed, note, earliest, stable, latest }: Found, log: Logger): Progress {
+function progressOf(
+  { group, place, committed, note, earliest, stable, latest }: Found,
+  first: number,
+  log: Logger,
+): Progress {
   const freshAt = (offset: number): Progress => ({ offset, next: offset, unfinished: [], start: offset });
-  if (!committed) return freshAt(source.from === 'latest' && place.topic === source.topic ? stable : earliest);
+  if (!committed) return freshAt(first);
   const { next, unfinished, start } = note ?? freshAt(committed.offset);
   const fields = { group, ...place, committed: committed.offset, earliest, latest };
   if (next > latest) {

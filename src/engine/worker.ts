@@ -118,6 +118,7 @@ export class Worker {
   readonly #listener: GroupListener = {
     assigned: (places) => {
       this.#committer.groupChanged();
+      if (places.length === 0) void this.#redivideLimits();
       void this.#take(places, false).then(this.#started.resolve);
     },
     revoke: (places) => {
@@ -161,13 +162,13 @@ export class Worker {
   }
 
   async #load(holdings: readonly Holding[], isReload: boolean): Promise<Partition[]> {
-    const { runtime } = this.#options;
+    const { runtime, sources } = this.#options;
     this.#loads++;
     try {
       // A transaction of our own may still carry results from the last time that we held these.
       await this.#committer.settled();
       const counts = await runtime.broker.partitionCounts([...this.#sources.keys()]);
-      const inheritances = await takeOver(holdings, runtime, isReload);
+      const inheritances = await takeOver(holdings, sources, runtime, isReload);
       this.quotas.resize(counts);
       return holdings.flatMap((holding, index) =>
         this.#holds(holding) ? this.#open(holding, inheritances[index] as Inheritance, counts) : [],
@@ -195,6 +196,19 @@ export class Worker {
       },
     });
     return holding.partition;
+  }
+
+  /** The rebalance may be for a new partition that went elsewhere, and takes a share of its client's limits along. */
+  async #redivideLimits(): Promise<void> {
+    const { broker, clock } = this.#options.runtime;
+    const { signal } = this.#stopping;
+    for (let failures = 1; this.quotas.all().length > 0 && !signal.aborted; failures++) {
+      try {
+        return this.quotas.resize(await broker.partitionCounts([...this.#sources.keys()]));
+      } catch {
+        await sleep(clock, troubleDelay(failures), signal);
+      }
+    }
   }
 
   async #handOver(holdings: readonly Holding[], grace: number): Promise<void> {

@@ -1,5 +1,6 @@
+import { BrokerError } from '../broker/errors.ts';
 import { messageNamed } from '../catalog/lookup.ts';
-import type { Command, Event, Scope } from '../catalog/model.ts';
+import type { Command, Event, Message, Scope } from '../catalog/model.ts';
 import type { Topic } from '../catalog/topic.ts';
 import type { Topology } from '../catalog/topology.ts';
 import type { Timer } from '../core/clock.ts';
@@ -30,11 +31,16 @@ export function outcomeTopics(
   };
 }
 
-/** The longest deduplication window of the commands that are answered on a topic. */
+/** Two windows: a new owner of the command's partition may have taken a repeat for the first copy. */
+export function searchSpan({ dedupWindow }: Message): number {
+  return 2 * dedupWindow;
+}
+
+/** The longest search for any of the commands that are answered on a topic. */
 export function searchWindow(topology: Topology, topic: string): number {
   const named = (name: string) => messageNamed(topology.catalog, name);
   const commands = topology.topic(topic)?.messages.flatMap((name) => (named(name) as Event).outcome?.of ?? []) ?? [];
-  return Math.max(0, ...commands.map((name) => named(name).dedupWindow));
+  return Math.max(0, ...commands.map((name) => searchSpan(named(name))));
 }
 
 /** One request that waits for its outcome. */
@@ -42,6 +48,8 @@ export class Call {
   readonly command: Command;
   readonly correlationId: string;
   isOver = false;
+  /** Kafka has the command. */
+  isSent = false;
   readonly #platform: Platform;
   readonly #logger: Logger;
   readonly #signal: AbortSignal | undefined;
@@ -61,7 +69,9 @@ export class Call {
     this.#signal?.addEventListener('abort', this.#abort);
     this.#timer = platform.clock.after(timeout, () => {
       const next = `It may still be handled: ask again with the messageId "${receipt.messageId}" to get that outcome.`;
-      this.fail(new MillraceError('request-timeout', `${command.name} got no answer within ${timeout} ms.`, { next }));
+      const problem = `${command.name} got no answer within ${timeout} ms`;
+      if (this.isSent) this.fail(new MillraceError('request-timeout', `${problem}.`, { next }));
+      else this.fail(new BrokerError('retry', 'request-timeout', `${problem}: Kafka has not taken it yet.`, { next }));
     });
   }
 

@@ -121,6 +121,7 @@ export class ClientHost implements Host {
         retryTopic: undefined,
         deadLetterTopic: undefined,
         from: 'earliest',
+        family: topic.messages.join(),
         dedupWindow: Math.max(...sharing.map(({ message }) => message.dedupWindow)),
         meter: undefined,
         // A common topic holds every client's outcomes.

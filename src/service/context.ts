@@ -1,7 +1,9 @@
+import { BrokerError } from '../broker/errors.ts';
 import type { OutputRecord } from '../broker/records.ts';
 import type { Command, Event } from '../catalog/model.ts';
 import { MillraceError } from '../core/errors.ts';
 import { type Logger, withFields } from '../core/logger.ts';
+import { Unavailable } from '../core/verdicts.ts';
 import type { Attempt } from '../engine/attempt.ts';
 import type { Task } from '../engine/task.ts';
 import { headersByName, headerText, type Version } from '../envelope/envelope.ts';
@@ -137,6 +139,7 @@ export class HandlerContext implements Context {
       const stamp = this.#stamp(name);
       const { timeout, onAccepted } = options ?? {};
       this.#attempt.openRequests++;
+      host.platform.isolation.countRequest(name, 1);
       try {
         const { messageId } = stamp;
         return await host.requester.request(command, body, stamp, {
@@ -145,8 +148,13 @@ export class HandlerContext implements Context {
           messageId,
           signal: this.signal,
         });
+      } catch (error) {
+        // Trouble with the cluster is no fault of the message, and must not use up its attempts.
+        const isOutage = error instanceof BrokerError && error.remedy !== 'withhold';
+        throw isOutage ? new Unavailable(error.message, { cause: error }) : error;
       } finally {
         this.#attempt.openRequests--;
+        host.platform.isolation.countRequest(name, -1);
       }
     };
   }

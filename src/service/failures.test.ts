@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { Failure, Reject, RetryAfter, Unavailable } from '../index.ts';
 import { FOUND, GEOCODE, GEOCODE_FAILED, GEOCODED, maps, withText } from './maps.fixture.ts';
 
@@ -145,4 +145,20 @@ test('more waiting keys than the progress note can hold still all finish, each o
   const texts = bodies(GEOCODED).map(({ text }) => text);
   expect([texts.length, new Set(texts).size]).toEqual([2000, 2000]);
   expect(logs.some(({ message }) => message.includes('progress note is full'))).toBe(true);
+});
+
+test('a logger that throws stops nothing', async () => {
+  const warned = vi.spyOn(process, 'emitWarning').mockReturnValue();
+  const { system, geocoder, crm, bodies, logs } = await maps();
+  Object.freeze(logs);
+  geocoder.handle(GEOCODE, (_request, { attempt }) => {
+    if (attempt === 1) throw new Error('once');
+    return { attempt };
+  });
+  await geocoder.start();
+  await crm.send(GEOCODE, { text: 'a' });
+  await system.clock.advance('1s');
+  expect(bodies(GEOCODED)).toEqual([{ attempt: 2 }]);
+  expect(warned).toHaveBeenCalledWith(expect.stringContaining('The logger threw'));
+  warned.mockRestore();
 });

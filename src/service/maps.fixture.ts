@@ -1,7 +1,15 @@
 import { onTestFinished } from 'vitest';
-import { loggerOf } from '../core/logger.ts';
+import { Topology } from '../catalog/topology.ts';
+import { loggerOf, silentLogger } from '../core/logger.ts';
+import { Isolation } from '../engine/isolation.ts';
 import { defineCatalog } from '../index.ts';
+import { createTopics } from '../testing/in-memory.ts';
 import { connectInMemory } from '../testing/index.ts';
+import { MemoryCluster } from '../testing/memory/cluster.ts';
+import { FaultyLink } from '../testing/memory/faulty-link.ts';
+import { VirtualClock } from '../testing/virtual-clock.ts';
+import { Payloads } from './payloads.ts';
+import { SystemHost } from './system.ts';
 
 export const GEOCODE = 'geocoding.address.process';
 export const GEOCODED = 'geocoding.address.processed';
@@ -51,6 +59,32 @@ export function mapsCatalog({ geocode = {}, geocoding = {}, crm = {}, found = {}
       web: { uses: ['geocoding', 'suggest'] },
     },
   });
+}
+
+/** The same system, as processes whose links to the cluster can fail. */
+export function troubledMaps(options = {}) {
+  const clock = new VirtualClock(Date.UTC(2030, 0, 1, 12));
+  const cluster = new MemoryCluster(clock);
+  const topology = new Topology(mapsCatalog(options), 'dev');
+  const topic = topology.topicOf(GEOCODE, { scope: 'public', client: 'crm' });
+  createTopics(cluster, topology);
+  clock.quiet = () => cluster.quiet();
+  const boot = () => {
+    const link = new FaultyLink();
+    const system = new SystemHost({
+      ...{ topology, logger: silentLogger, random: () => 0, sessionTimeout: 8000, isLenient: true },
+      clock: link.processClock(clock),
+      broker: cluster.connect(link),
+      payloads: new Payloads(undefined),
+      isolation: new Isolation(),
+    });
+    return { link, system, geocoder: system.service('geocoder') };
+  };
+  const write = (count, { partition = 0, value = '{"text":"a"}' } = {}) => {
+    for (let index = 0; index < count; index++) cluster.append({ topic, partition, key: null, value, headers: [] });
+  };
+  const grow = () => [topic, `${topic}.retry`].map((name) => cluster.addPartition(name));
+  return { clock, boot, write, grow, deadLetters: () => cluster.committed(`${topic}.dlq`) };
 }
 
 /** It starts at noon, UTC, and is closed when the test ends. */

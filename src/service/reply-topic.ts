@@ -19,7 +19,7 @@ export interface ReplyTopicOptions {
   readonly topic: string;
   /** Replies to others are passed over. */
   readonly caller: string;
-  /** The longest deduplication window of the commands that it answers. */
+  /** How far back a search may reach, in milliseconds. */
   readonly window: number;
   arrived(reply: Reply): void;
   trouble(error: BrokerError): void;

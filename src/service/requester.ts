@@ -4,7 +4,7 @@ import type { Command, Scope } from '../catalog/model.ts';
 import { MillraceError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
 import { Complaints } from '../engine/complaints.ts';
-import { Call, outcomeTopics, searchWindow } from './call.ts';
+import { Call, outcomeTopics, searchSpan, searchWindow } from './call.ts';
 import type { Composer, Stamp } from './composer.ts';
 import type { RequestOptions } from './options.ts';
 import { compressionOf, type Platform, randomInstance, requireTopics } from './platform.ts';
@@ -77,9 +77,14 @@ export class Requester {
     const record = composer.command(command, body, stamp, scope);
     const topics = await this.#listen(command);
     if (call.isOver) return;
-    const since = platform.clock.now() - command.dedupWindow;
+    const since = platform.clock.now() - searchSpan(command);
     const searches = mayBeRepeat ? topics.map((topic) => topic.search(command.name, stamp.messageId, since)) : [];
-    const [, ...found] = await Promise.all([this.#producing().send(record), ...searches]);
+    const sent = this.#producing()
+      .send(record)
+      .then(() => {
+        call.isSent = true;
+      });
+    const [, ...found] = await Promise.all([sent, ...searches]);
     for (const reply of found.flat().sort((a, b) => a.record.timestamp - b.record.timestamp)) call.offer(reply);
   }
 

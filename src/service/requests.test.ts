@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { deferred } from '../core/deferred.ts';
-import { Failure } from '../index.ts';
+import { Failure, RetryAfter } from '../index.ts';
 import { ENRICH, FOUND, GEOCODE, GEOCODED, maps, SUGGEST } from './maps.fixture.ts';
 
 test('a request gets its result, which carries the standard headers', async () => {
@@ -76,7 +76,7 @@ test('repeating an id gives the first outcome, and the handler does not run agai
   await geocoder.stop();
   await geocoder.start();
   expect(await crm.request(GEOCODE, { text: 'a' }, { messageId: 'm' })).toEqual({ run: 1 });
-  await system.clock.advance('61m');
+  await system.clock.advance('121m');
   expect(await crm.request(GEOCODE, { text: 'a' }, { messageId: 'm' })).toEqual({ run: 2 });
 });
 
@@ -144,4 +144,35 @@ test('a slow key holds up its own messages only', async () => {
   slow.resolve();
   await system.settled();
   expect(bodies(GEOCODED).map(({ text }) => text)).toEqual(['b1', 'b2', 'a1', 'a2']);
+});
+
+test('a message whose id is its key is not overtaken by that key’s next', async () => {
+  const { system, geocoder, crm, bodies } = await maps({ geocode: { key: 'street' } });
+  geocoder.handle(GEOCODE, ({ text }, ctx) => {
+    if (text === 'first' && ctx.attempt === 1) throw new Error('once');
+    return { text };
+  });
+  await geocoder.start();
+  await crm.send(GEOCODE, { text: 'first', street: 'order-1' }, { messageId: 'order-1' });
+  await crm.send(GEOCODE, { text: 'second', street: 'order-1' });
+  await system.clock.advance('1s');
+  expect(bodies(GEOCODED)).toEqual([{ text: 'first' }, { text: 'second' }]);
+});
+
+test('a ctx.request that is repeated for longer than the deduplication window is answered every time', async () => {
+  const { system, geocoder, crm, bodies } = await maps({ geocode: { retry: { attempts: 8 } } });
+  await system
+    .service('enricher')
+    .handle(ENRICH, () => ({}))
+    .start();
+  let answers = 0;
+  geocoder.handle(GEOCODE, async (_request, ctx) => {
+    await ctx.request(ENRICH, {});
+    if (++answers < 8) throw new RetryAfter(40 * 60_000);
+    return { answers };
+  });
+  await geocoder.start();
+  await crm.send(GEOCODE, { text: 'a' });
+  await system.clock.advance('6h');
+  expect(bodies(GEOCODED)).toEqual([{ answers: 8 }]);
 });

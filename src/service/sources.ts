@@ -97,6 +97,7 @@ export class Sources {
         retryTopic: input.retryTopic,
         deadLetterTopic: input.deadLetterTopic,
         from: input.consumption.from,
+        family: input.message.name,
         dedupWindow: Math.max(...sharing.map(({ message }) => message.dedupWindow)),
         meter: isMetered(input) ? this.#meterOf(group, input, topic) : undefined,
         route: routerOf(catalog, topic, sharing.map(routeOf)),

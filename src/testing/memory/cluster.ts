@@ -52,6 +52,11 @@ export class MemoryCluster {
     for (const group of this.#groups.values()) group.topicCreated(name);
   }
 
+  addPartition(topic: string): void {
+    this.#server.topics.addPartition(topic);
+    for (const group of this.#groups.values()) group.topicCreated(topic);
+  }
+
   hasTopic(name: string): boolean {
     return this.#server.topics.logsOf(name).length > 0;
   }

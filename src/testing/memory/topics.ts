@@ -41,6 +41,10 @@ export class Topics {
     this.#topics.set(name, { ...options, logs });
   }
 
+  addPartition(name: string): void {
+    (this.logsOf(name) as PartitionLog[]).push(new PartitionLog());
+  }
+
   names(): string[] {
     return [...this.#topics.keys()];
   }

@@ -32,7 +32,8 @@ async function wasmZstd(): Promise<Zstd> {
   await wasm.init();
   const view = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
   return {
-    compress: (data) => view(wasm.compress(data, 3)),
+    // In WebAssembly the usual level, 3, takes at least twice as long for much the same size.
+    compress: (data) => view(wasm.compress(data, 1)),
     decompress: (data, size) => view(wasm.decompress(data, { defaultHeapSize: size })),
   };
 }

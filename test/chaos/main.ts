@@ -11,6 +11,8 @@ const BROKER_SETTINGS = {
   'leader.imbalance.check.interval.seconds': 10,
 };
 
+const SABOTAGE_MESSAGES = 6_000;
+
 function atLeast(least: number) {
   return (text: string): number => {
     if (/^\d{1,9}$/.test(text) && Number(text) >= least) return Number(text);
@@ -26,9 +28,9 @@ const { kafka, suite, ...options } = new Command('chaos')
   .option('--interval <ms>', 'from one fault to the next', atLeast(100), 2_500)
   .option('--kafka <version>', 'the version of Apache Kafka', KAFKA_VERSION)
   .addOption(
-    new Option('--sabotage <name>', 'break the engine, and pass only if the checker notices').choices(
-      Object.keys(SABOTAGES),
-    ),
+    new Option('--sabotage <name>', 'break the engine, and pass only if the checker notices')
+      .choices(Object.keys(SABOTAGES))
+      .conflicts(['messages', 'faults']),
   )
   .addOption(
     new Option('--suite', `what CI runs: Kafka ${KAFKA_VERSION}, each sabotage, and Kafka ${OLD_KAFKA}`).conflicts([
@@ -51,8 +53,8 @@ for (const [version, sabotages] of plan) {
   try {
     for (const sabotage of sabotages) {
       console.log(`\nKafka ${version}, seed ${options.seed}${sabotage ? `, sabotage ${sabotage}` : ''}`);
-      const faults = sabotage ? SABOTAGES[sabotage].most : options.faults;
-      if (!(await runChaos(cluster, { ...options, faults, sabotage }))) process.exitCode = 1;
+      const size = sabotage && { faults: SABOTAGES[sabotage].most, messages: SABOTAGE_MESSAGES };
+      if (!(await runChaos(cluster, { ...options, ...size, sabotage }))) process.exitCode = 1;
     }
   } finally {
     await cluster.stop();

@@ -39,8 +39,8 @@ export const SABOTAGES = {
   /** A message no longer waits for the one before it with the same key. */
   'no-key-order': {
     module: 'engine/lanes',
-    find: 'key === null ||',
-    replace: 'true ||',
+    find: 'if (key === null)',
+    replace: 'if (true)',
     faults: ['delay-requests'],
     most: 10,
     causes: 'reordered',

@@ -1,0 +1,19 @@
+import { expect, test } from 'vitest';
+import { decodeNote, encodeNote } from '../../src/engine/note.ts';
+import { outputId, positionId } from '../../src/envelope/ids.ts';
+import { sample } from './samples.ts';
+
+const { outputs, positions } = sample('v1/ids.json');
+
+test.each(outputs)('an output derives the id $id', ({ cause, output, ordinal, id }) => {
+  expect(outputId(cause, output, ordinal)).toBe(id);
+});
+
+test.each(positions)('a position derives the id $id', ({ topic, partition, offset, id }) => {
+  expect(positionId(topic, partition, offset)).toBe(id);
+});
+
+test.each(sample('v1/notes.json'))('the note of $what is read, and written alike', ({ offset, metadata, note }) => {
+  expect(decodeNote({ offset, metadata })).toEqual(note);
+  expect(encodeNote(note)).toEqual({ offset, metadata });
+});

@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { spawnProgram, spawnSource } from '../../../test/support/processes.ts';
+import { spawnSource } from '../../../test/support/processes.ts';
 import { parseCatalog } from '../../catalog/load.ts';
 import { typedCatalog } from '../../generate/typescript.ts';
 import { originOf } from './init.ts';
 import { project } from './project.fixture.ts';
-import { ROOT, starter } from './starter.fixture.ts';
+import { starter, typeErrorsIn } from './starter.fixture.ts';
 
 const read = (dir, name) => readFileSync(join(dir, name), 'utf8');
 
@@ -22,17 +22,7 @@ test('the starter has no problem, its types are current, and its tests pass', as
 test('the starter compiles, and a wrong payload in it does not', async () => {
   const { dir, write } = await starter('books');
   write('src/wrong.ts', read(dir, 'src/client.ts').replace('quantity: 2', "quantity: 'two'"));
-  const tsc = [
-    join(ROOT, 'node_modules/.bin/tsc'),
-    '--customConditions',
-    'millrace-source',
-    '--allowImportingTsExtensions',
-    '--pretty',
-    'false',
-  ];
-  const { stdout } = await spawnProgram(process.execPath, tsc, { cwd: dir }).finished;
-  // This checkout's source stands in for the built package, and has a type check of its own.
-  expect(stdout.match(/^(src\/|millrace\.|tsconfig|error)[^(]*/gm)).toEqual(['src/wrong.ts']);
+  expect(await typeErrorsIn(dir)).toEqual([expect.stringMatching(/^src\/wrong\.ts/)]);
 });
 
 test('a package.json from npm is added to, and keeps what it says', async () => {

@@ -1,9 +1,10 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { spawnProgram } from '../../../test/support/processes.ts';
 import { project } from './project.fixture.ts';
 
-export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
+const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 
 /** What `millrace init` writes, with this checkout linked in where `npm install` would put it. */
 export async function starter(name) {
@@ -13,4 +14,11 @@ export async function starter(name) {
   symlinkSync(ROOT, join(made.dir, 'node_modules/millrace'));
   symlinkSync(join(ROOT, 'node_modules/@types'), join(made.dir, 'node_modules/@types'));
   return made;
+}
+
+/** The compiler's errors in a project's own files. This checkout's source stands in for the built package. */
+export async function typeErrorsIn(dir) {
+  const flags = ['--customConditions', 'millrace-source', '--allowImportingTsExtensions', '--pretty', 'false'];
+  const tsc = spawnProgram(process.execPath, [join(ROOT, 'node_modules/.bin/tsc'), ...flags], { cwd: dir });
+  return (await tsc.finished).stdout.match(/^(?!\.\.\/)\S.*/gm) ?? [];
 }

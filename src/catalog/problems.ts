@@ -24,9 +24,12 @@ export function formatProblem({ file, line, column, severity, message, code }: P
   return printable(`${place && `${place}: `}${severity}: ${message} [${code}]`);
 }
 
-/** On one line, with nothing in it that a terminal would obey. */
+/** On one line, with nothing in it that a terminal would obey or reorder the line for. */
 export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, (control) => {
+    const code = control.charCodeAt(0);
+    return code < 0x100 ? `\\x${code.toString(16).padStart(2, '0')}` : `\\u${code.toString(16).padStart(4, '0')}`;
+  });
 }
 
 /** In reading order, without the repeats that one mistake under a YAML anchor would give. */

@@ -33,9 +33,9 @@ test('gives the usual settings once, and of other topics only what differs', () 
 
 test("shows the control characters in a cluster's names", () => {
   const [granted] = appliedSnapshot(shopDocument()).acls;
-  const acls = [{ ...granted, principal: 'User:x\u001b[2K\nNo changes.' }];
+  const acls = [{ ...granted, principal: 'User:x\u001b[2K\u202e\nNo changes.' }];
   const text = renderPlan(planFor(shopDocument(), appliedSnapshot(shopDocument(), { acls }), { prune: true }));
-  expect(text).toContain('  - acl User:x\\x1b[2K\\x0aNo changes. may READ');
+  expect(text).toContain('  - acl User:x\\x1b[2K\\u202e\\x0aNo changes. may READ');
 });
 
 test.each([

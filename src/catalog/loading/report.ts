@@ -1,3 +1,4 @@
+import { shorten } from '../../schema/invalid-payload.ts';
 import type { Path, Place, Problem } from '../problems.ts';
 import { isEmpty, type Node, placeIn } from './tree.ts';
 
@@ -55,6 +56,5 @@ export class Report {
 
 /** A user's word inside a message: on one line, of bounded length. */
 export function quoted(word: string | number): string {
-  const text = String(word);
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+  return JSON.stringify(shorten(String(word), 80));
 }

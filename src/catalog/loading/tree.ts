@@ -28,7 +28,7 @@ export interface Mapping {
   readonly entries: ReadonlyMap<string, { readonly key: Place; readonly node: Node }>;
 }
 
-export const NOWHERE: Place = { file: undefined, line: undefined, column: undefined };
+const NOWHERE: Place = { file: undefined, line: undefined, column: undefined };
 
 export function isEmpty(node: Node): boolean {
   return node.kind === 'scalar' && (node.value === null || node.value === undefined);

@@ -66,7 +66,7 @@ function isError({ severity }: Problem): boolean {
 }
 
 /** A workflow command of GitHub Actions, which shows the problem at its line in a pull request. */
-export function annotationOf({ severity, code, message, file, line, column }: Problem): string {
+function annotationOf({ severity, code, message, file, line, column }: Problem): string {
   const data = (text: string) => printable(text.replace(/[%\r\n]/g, encodeURIComponent));
   const path = file && relative(process.env.GITHUB_WORKSPACE ?? '.', resolve(file)).replaceAll(sep, '/');
   const properties = Object.entries({ file: path, line, col: column, title: code })

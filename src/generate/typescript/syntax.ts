@@ -20,7 +20,7 @@ export function literal(value: unknown): string {
   return JSON.stringify(value).replace(/[\u2028\u2029]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
 }
 
-export function docComment(description: unknown): string {
+function docComment(description: unknown): string {
   if (typeof description !== 'string' || description.trim() === '') return '';
   return `/** ${oneLine(description).replaceAll('*/', '*\\/').replaceAll('@ts-', '\\@ts-')} */\n`;
 }

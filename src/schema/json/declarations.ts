@@ -54,6 +54,6 @@ export function itemRules(rule: Rule, index: number): Rule[] {
 }
 
 /** An object or array listed under `enum` or `const` declares all of its content. */
-export function spellsOut(rule: Rule): boolean {
+function spellsOut(rule: Rule): boolean {
   return rule.asserts.enum?.some((value) => typeof value === 'object' && value !== null) ?? false;
 }

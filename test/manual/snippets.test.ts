@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseCatalog } from '../../src/catalog/load.ts';
 import { starter, typeErrorsIn } from '../../src/cli/catalog/starter.fixture.ts';
@@ -35,7 +35,7 @@ test("the guide's project passes its check and its tests, and the check refuses 
   expect(await run('check')).toMatchObject({ stdout: expect.stringMatching(/Example.*schema-breaking/), code: 1 });
 });
 
-const PAGES = ['services', 'testing', 'limits', 'deployment', 'telemetry', 'postgres'];
+const PAGES = ['../README', 'services', 'testing', 'limits', 'deployment', 'telemetry', 'postgres'];
 const typesFor = (page) => (page === 'postgres' ? `${ROOT}examples/shop/millrace.gen.ts` : './geo.gen.js');
 
 /** What snippets take as given. A reader's own functions are `any`; all of millrace keeps its types. */
@@ -65,7 +65,7 @@ test("the guide's project and the other pages' snippets compile, and a snippet w
   for (const page of PAGES) {
     const snippets = blocksOf(`docs/${page}.md`, 'ts');
     expect(snippets, page).not.toEqual([]);
-    for (const [at, snippet] of snippets.entries()) write(`${page}-${at + 1}.ts`, programOf(snippet, page));
+    for (const [at, snippet] of snippets.entries()) write(`${basename(page)}-${at + 1}.ts`, programOf(snippet, page));
   }
   write('wrong.ts', programOf("await connect(catalog, { environment: 'prod' });", 'services'));
   expect(await typeErrorsIn(dir)).toEqual([expect.stringMatching(/^wrong\.ts.*'environment'/)]);

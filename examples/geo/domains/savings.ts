@@ -12,7 +12,7 @@ export function planTours(problem: Problem): number[][] {
 }
 
 /** From the depot and back to it. */
-export function costOf({ costs }: Problem, tour: readonly number[]): number {
+function costOf({ costs }: Problem, tour: readonly number[]): number {
   return [...tour, 0].reduce((sum, stop, index) => sum + (costs[tour[index - 1] ?? 0]?.[stop] ?? 0), 0);
 }
 

@@ -9,6 +9,7 @@ export interface Run {
   readonly engine: Engine;
 }
 
+/** What `/livez` and `/readyz` answer from. */
 export interface Health {
   /** False once a service has stopped on an error that no retry mends. A restart may help. */
   readonly live: boolean;

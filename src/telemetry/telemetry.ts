@@ -5,6 +5,7 @@ import { type Health, Vitals } from './health.ts';
 import { Metrics } from './metrics.ts';
 import { Spans } from './spans.ts';
 
+/** What {@link startTelemetry} offers besides metrics and health. */
 export interface TelemetryOptions {
   /** Serves `/metrics`, `/livez` and `/readyz` there; 0 takes a free port. Default: no server. */
   readonly port?: number | undefined;
@@ -14,6 +15,7 @@ export interface TelemetryOptions {
   readonly traces?: boolean | undefined;
 }
 
+/** An observer for `connect`, and what it has seen. */
 export interface Telemetry {
   /** For `connect`. It serves one system in one environment. */
   readonly observer: Observer;

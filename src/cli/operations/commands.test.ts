@@ -5,12 +5,13 @@ import { Command } from 'commander';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { printable } from '../../catalog/problems.ts';
 import { asJson } from '../../operations/content.ts';
 import { LOOK_UP, NOON, PLACED, shopDocument } from '../../operations/system.fixture.ts';
 import { register } from './commands.ts';
 import { momentOf } from './flags.ts';
 import { payloadOf } from './send.ts';
-import { inert, inertJson, roughly } from './terminal.ts';
+import { inertJson, roughly } from './terminal.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'millrace-commands-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -63,7 +64,7 @@ test('no text steers the terminal, and JSON still means the same', () => {
     fc.string({ unit: 'binary' }),
   );
   const property = fc.property(fc.string({ unit }), (text) => {
-    expect(inert(text) + inertJson({ [text]: text }, 0)).not.toMatch(/[\p{Cc}\p{Bidi_Control}\u2028]/u);
+    expect(printable(text) + inertJson({ [text]: text }, 0)).not.toMatch(/[\p{Cc}\p{Bidi_Control}\u2028]/u);
     expect(JSON.parse(inertJson([text]))).toEqual([text]);
   });
   fc.assert(property, { seed: 1 });

@@ -3,11 +3,12 @@ import { MillraceError } from '../../core/errors.ts';
 import { formatCount } from '../../core/units.ts';
 import type { ControlChange } from '../../envelope/control.ts';
 import { type Allowance, changeControls, type LimitInForce, readAllowances } from '../../operations/controls.ts';
+import { table } from '../catalog/table.ts';
 import { print } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { authorOf } from './flags.ts';
-import { columns, inertJson, toSeconds } from './terminal.ts';
+import { inertJson, toSeconds } from './terminal.ts';
 
 interface ControlFlags extends ClusterFlags {
   readonly client?: string;
@@ -51,5 +52,5 @@ function renderAllowances(allowances: readonly Allowance[]): string {
     ...[client, domain, pausedBy === null ? 'active' : `paused by ${pausedBy}`],
     ...[limit(rps), limit(daily), formatCount(used), toSeconds(resetsAt)],
   ]);
-  return columns([['CLIENT', 'DOMAIN', 'STATE', 'RPS', 'DAILY', 'USED', 'RESETS'], ...rows], [5]);
+  return table([['CLIENT', 'DOMAIN', 'STATE', 'RPS', 'DAILY', 'USED', 'RESETS'], ...rows], [5]);
 }

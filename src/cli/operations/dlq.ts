@@ -1,16 +1,17 @@
+import { printable } from '../../catalog/problems.ts';
 import { MillraceError } from '../../core/errors.ts';
 import { formatCount, SECOND } from '../../core/units.ts';
 import { type Cause, type DeadLetterDetail, DeadLetters } from '../../operations/dead-letters/dead-letters.ts';
 import type { DeadLetterFilter } from '../../operations/dead-letters/filter.ts';
 import type { Resolution } from '../../operations/dead-letters/letter.ts';
 import { type ResolveReport, resolveDeadLetters } from '../../operations/dead-letters/resolve.ts';
-import { counted } from '../catalog/table.ts';
+import { counted, table } from '../catalog/table.ts';
 import { interruptible } from '../cluster/target.ts';
 import { print, say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { authorOf, momentOf } from './flags.ts';
-import { columns, inert, inertJson, printLines, rawText, toSeconds, withoutPrefix } from './terminal.ts';
+import { inertJson, printLines, rawText, toSeconds, withoutPrefix } from './terminal.ts';
 
 type FilterFlags = { readonly [Key in Exclude<keyof DeadLetterFilter, 'ids'>]?: string };
 
@@ -67,7 +68,7 @@ export function listCommand(flags: DlqFlags): Promise<void> {
       ...[letter.id, toSeconds(letter.failedAt), letter.name ?? letter.topic],
       ...[withoutPrefix(letter.group ?? '-', groupPrefix), letter.client ?? '-', letter.attempts, letter.error],
     ]);
-    print(columns([['ID', 'FAILED', 'MESSAGE', 'GROUP', 'CLIENT', 'ATTEMPTS', 'ERROR'], ...rows], [5]));
+    print(table([['ID', 'FAILED', 'MESSAGE', 'GROUP', 'CLIENT', 'ATTEMPTS', 'ERROR'], ...rows], [5]));
     if (rows.length < letters.length)
       say(`The newest ${SHOWN} of ${formatCount(letters.length)}. Try --causes, or --all.`);
   });
@@ -77,7 +78,7 @@ export function renderCauses(causes: readonly Cause[]): string {
   const rows = causes.map(({ cause, count, lastAt, name, pattern }) => [
     ...[cause, formatCount(count), toSeconds(lastAt), name ?? '-', pattern],
   ]);
-  return columns([['CAUSE', 'COUNT', 'LAST', 'MESSAGE', 'ERROR'], ...rows], [1]);
+  return table([['CAUSE', 'COUNT', 'LAST', 'MESSAGE', 'ERROR'], ...rows], [1]);
 }
 
 export async function showCommand(id: string, flags: DlqFlags): Promise<void> {
@@ -139,7 +140,7 @@ export async function resolveCommand(action: Resolution['action'], ids: string[]
   const report = await withDeployment(flags, (deployment) =>
     interruptible((signal) => resolveDeadLetters(new DeadLetters(deployment), { ...options, signal, onProgress })),
   );
-  for (const { id, reason } of report.skipped.slice(0, SHOWN)) say(inert(`Skipped ${id}: ${reason}`));
+  for (const { id, reason } of report.skipped.slice(0, SHOWN)) say(printable(`Skipped ${id}: ${reason}`));
   print(flags.json ? inertJson(report) : summaryOf(report));
   if (report.skipped.length > 0 || report.left > 0) process.exitCode = 1;
 }

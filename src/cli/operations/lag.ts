@@ -2,11 +2,11 @@ import { clientNamed, serviceNamed } from '../../catalog/lookup.ts';
 import type { Topology } from '../../catalog/topology.ts';
 import { formatCount, SECOND } from '../../core/units.ts';
 import { type Lag, readLag } from '../../operations/lag/lag.ts';
-import { counted } from '../catalog/table.ts';
+import { counted, table } from '../catalog/table.ts';
 import { print } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { withDeployment } from './connect-deployment.ts';
-import { columns, inertJson, roughly, toSeconds, withoutPrefix } from './terminal.ts';
+import { inertJson, roughly, toSeconds, withoutPrefix } from './terminal.ts';
 
 interface LagFlags extends ClusterFlags {
   readonly client?: string;
@@ -45,5 +45,5 @@ export function renderLag(topology: Topology, lags: readonly Lag[], all: boolean
     age === null ? '' : roughly(age < SECOND ? age : age - (age % SECOND)),
     reasons.map(({ text, until }) => (until ? `${text}, until ${toSeconds(until)}` : text)).join('; '),
   ]);
-  return columns([['GROUP', 'TOPIC', 'WAITING', 'OLDEST', 'WHY'], ...rows], [2, 3]);
+  return table([['GROUP', 'TOPIC', 'WAITING', 'OLDEST', 'WHY'], ...rows], [2, 3]);
 }

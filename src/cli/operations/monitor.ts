@@ -1,3 +1,4 @@
+import { printable } from '../../catalog/problems.ts';
 import { sleep } from '../../core/clock.ts';
 import { MillraceError } from '../../core/errors.ts';
 import { parseDuration, SECOND } from '../../core/units.ts';
@@ -8,7 +9,6 @@ import { say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { clusterMetrics } from './cluster-metrics.ts';
 import { withDeployment } from './connect-deployment.ts';
-import { inert } from './terminal.ts';
 
 interface MonitorFlags extends ClusterFlags {
   readonly port: number;
@@ -36,7 +36,7 @@ export async function monitorCommand(flags: MonitorFlags): Promise<void> {
         } catch (error) {
           if (!(error instanceof MillraceError)) throw error;
           problems = [error.message];
-          say(inert(`The metrics are out of date. ${error.message} [${error.code}]`));
+          say(printable(`The metrics are out of date. ${error.message} [${error.code}]`));
         }
       }
     }).finally(endpoints.close);

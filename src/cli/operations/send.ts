@@ -3,6 +3,7 @@ import { readTextFile } from '../../catalog/loading/text-file.ts';
 import { clientNamed, messageNamed, serviceNamed } from '../../catalog/lookup.ts';
 import type { Catalog, Message } from '../../catalog/model.ts';
 import { clientPrincipal, servicePrincipal } from '../../catalog/principals.ts';
+import { printable } from '../../catalog/problems.ts';
 import { connect } from '../../connect.ts';
 import { MillraceError, messageOf } from '../../core/errors.ts';
 import { stderrLogger } from '../../core/logger.ts';
@@ -13,7 +14,7 @@ import { firstStamp, receiptOf } from '../../service/composer.ts';
 import { print, say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { requireRightCluster } from './connect-deployment.ts';
-import { inert, inertJson, printLines } from './terminal.ts';
+import { inertJson, printLines } from './terminal.ts';
 
 interface SendFlags extends ClusterFlags {
   readonly data: string;
@@ -41,7 +42,7 @@ export async function sendCommand(name: string, flags: SendFlags): Promise<void>
       else await sender.send(name, body, ids);
       return flags.json ? print(inertJson(ids)) : printLines([ids.messageId]);
     }
-    say(inert(`Waiting for the outcome of ${ids.messageId}`));
+    say(printable(`Waiting for the outcome of ${ids.messageId}`));
     const result = await sender.request(name, body, { ...ids, timeout, onAccepted: () => say('Accepted') });
     print(inertJson(asJson(result)));
   } catch (error) {
@@ -49,7 +50,7 @@ export async function sendCommand(name: string, flags: SendFlags): Promise<void>
     if (!(error instanceof Failure)) throw error;
     const { code, message, details } = error;
     if (flags.json) print(inertJson({ code, message, details }));
-    say(inert(`failed: ${message} [${code}]`));
+    say(printable(`failed: ${message} [${code}]`));
     process.exitCode = 1;
   } finally {
     await system.close();
@@ -92,7 +93,7 @@ export function payloadOf(data: string): unknown {
   } catch (cause) {
     const problem = `Cannot read ${file ?? '--data'} as JSON: ${messageOf(cause)}.`;
     const next = `Write --data '{"text": "…"}' with double quotes inside single ones, or --data @FILE.`;
-    throw new MillraceError('invalid-data', inert(problem), { next: file === undefined ? next : undefined, cause });
+    throw new MillraceError('invalid-data', printable(problem), { next: file === undefined ? next : undefined, cause });
   }
 }
 

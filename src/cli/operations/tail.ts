@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { printable } from '../../catalog/problems.ts';
 import { listOf } from '../../core/spelling.ts';
 import type { Content, Sighting } from '../../operations/content.ts';
 import { tail } from '../../operations/tail.ts';
@@ -7,7 +8,7 @@ import { say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { momentOf } from './flags.ts';
-import { inert, inertJson, rawText } from './terminal.ts';
+import { inertJson, rawText } from './terminal.ts';
 
 interface TailFlags extends ClusterFlags {
   readonly client?: string;
@@ -21,13 +22,13 @@ export async function tailCommand(name: string, flags: TailFlags): Promise<void>
   const { client, follow, since = follow ? undefined : 'all' } = flags;
   const from = since === undefined ? 'stable' : { time: momentOf(since) };
   const onReady = (topics: readonly string[]): void => say(`Reading ${listOf(topics, 'and', 3)}`);
-  const onTrouble = ({ message }: Error): void => say(inert(`Still trying. ${message}`));
+  const onTrouble = ({ message }: Error): void => say(printable(`Still trying. ${message}`));
   let left = flags.count ?? Number.POSITIVE_INFINITY;
   if (left === 0) return;
   await withDeployment(flags, (deployment) =>
     interruptible(async (signal) => {
       for await (const seen of tail(deployment, { name, client, from, follow, signal, onReady, onTrouble })) {
-        const text = flags.json ? inertJson(seen, 0) : linesOf(seen, flags).map(inert).join('\n');
+        const text = flags.json ? inertJson(seen, 0) : linesOf(seen, flags).map(printable).join('\n');
         if (!process.stdout.write(`${text}\n`)) await once(process.stdout, 'drain');
         if (--left === 0) break;
       }

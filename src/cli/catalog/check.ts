@@ -6,7 +6,7 @@ import { formatProblem, type Problem, printable, sortProblems } from '../../cata
 import { MillraceError } from '../../core/errors.ts';
 import { print, printJson, say } from '../output.ts';
 import type { CatalogFlags } from '../shared-options.ts';
-import { counted } from './table.ts';
+import { counted } from '../table.ts';
 
 interface CheckFlags extends CatalogFlags {
   readonly against?: string;

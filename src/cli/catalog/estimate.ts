@@ -4,7 +4,7 @@ import { MillraceError } from '../../core/errors.ts';
 import { formatCount } from '../../core/units.ts';
 import { print, printJson } from '../output.ts';
 import type { EnvironmentFlags } from '../shared-options.ts';
-import { counted, table } from './table.ts';
+import { counted, table } from '../table.ts';
 
 interface EstimateFlags extends EnvironmentFlags {
   readonly clients?: number;

@@ -6,8 +6,8 @@ import type { TopicName } from '../../catalog/topic-name.ts';
 import { listOf } from '../../core/spelling.ts';
 import { print, printJson } from '../output.ts';
 import type { EnvironmentFlags } from '../shared-options.ts';
+import { counted, table } from '../table.ts';
 import { retentionOf } from './lists.ts';
-import { counted, table } from './table.ts';
 
 type Field = readonly [label: string, lines: readonly (string | undefined)[]];
 

@@ -7,7 +7,7 @@ import { didYouMean, listOf } from '../../core/spelling.ts';
 import { formatDuration } from '../../core/units.ts';
 import { print, printJson, say } from '../output.ts';
 import type { EnvironmentFlags } from '../shared-options.ts';
-import { counted, table } from './table.ts';
+import { counted, table } from '../table.ts';
 
 interface AclFlags extends EnvironmentFlags {
   readonly patterns?: Access['patterns'];

@@ -7,9 +7,9 @@ import { MillraceError } from '../../core/errors.ts';
 import { formatCount, formatSize } from '../../core/units.ts';
 import { print, printJson, say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
+import { counted, table } from '../table.ts';
 import type { DiskUse } from './disk-use.ts';
 import { retentionOf } from './lists.ts';
-import { counted, table } from './table.ts';
 
 interface TopicFlags extends Traffic {
   readonly brokers?: number;

@@ -5,10 +5,10 @@ import { type Cause, type DeadLetterDetail, DeadLetters } from '../../operations
 import type { DeadLetterFilter } from '../../operations/dead-letters/filter.ts';
 import type { Resolution } from '../../operations/dead-letters/letter.ts';
 import { type ResolveReport, resolveDeadLetters } from '../../operations/dead-letters/resolve.ts';
-import { counted, table } from '../catalog/table.ts';
 import { interruptible } from '../cluster/target.ts';
 import { print, say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
+import { counted, table } from '../table.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { authorOf, momentOf } from './flags.ts';
 import { inertJson, printLines, rawText, toSeconds, withoutPrefix } from './terminal.ts';

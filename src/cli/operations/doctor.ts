@@ -1,8 +1,8 @@
 import { listOf } from '../../core/spelling.ts';
 import { diagnose } from '../../operations/doctor/doctor.ts';
-import { counted } from '../catalog/table.ts';
 import { print } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
+import { counted } from '../table.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { inertJson, printLines } from './terminal.ts';
 

@@ -2,9 +2,9 @@ import { clientNamed, serviceNamed } from '../../catalog/lookup.ts';
 import type { Topology } from '../../catalog/topology.ts';
 import { formatCount, SECOND } from '../../core/units.ts';
 import { type Lag, readLag } from '../../operations/lag/lag.ts';
-import { counted, table } from '../catalog/table.ts';
 import { print } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
+import { counted, table } from '../table.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { inertJson, roughly, toSeconds, withoutPrefix } from './terminal.ts';
 

@@ -1,9 +1,9 @@
 import { formatCount } from '../../core/units.ts';
 import type { Delivery, Step } from '../../operations/trace/delivery.ts';
 import { type Trace, trace } from '../../operations/trace/trace.ts';
-import { counted } from '../catalog/table.ts';
 import { print } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
+import { counted } from '../table.ts';
 import { withDeployment } from './connect-deployment.ts';
 import { momentOf } from './flags.ts';
 import { inertJson, printLines, roughly, toSeconds } from './terminal.ts';

@@ -1,5 +1,5 @@
-import { printable } from '../../catalog/problems.ts';
-import { formatCount } from '../../core/units.ts';
+import { printable } from '../catalog/problems.ts';
+import { formatCount } from '../core/units.ts';
 
 /** Columns two spaces apart. Those whose positions are in `numeric` line up on the right. */
 export function table(rows: readonly (readonly (string | number)[])[], numeric: readonly number[] = []): string {

@@ -34,6 +34,8 @@ export async function readDrift({ topology, admin }: Deployment): Promise<Drift>
       );
     } catch (error) {
       if (!(error instanceof MillraceError)) throw error;
+      // Such a cluster keeps no ACLs that could drift.
+      if (error.code === 'no-authorizer') continue;
       unchecked.push(`${part === 'acls' ? 'ACLs' : part}: ${error.message}`);
     }
   }

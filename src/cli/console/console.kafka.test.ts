@@ -83,6 +83,8 @@ test.skipIf(!programAvailable('chromium'))(
       .waitFor();
     await page.getByRole('row', { name: /^geocoding\.address\.process command.* KiB/ }).waitFor();
 
+    expect(await page.getByText('Drift is not known').count()).toBe(0);
+
     command.child.kill('SIGINT');
     expect(await command.finished).toMatchObject({ code: 0, stdout: '' });
     await page.getByText('The console does not answer').waitFor();

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { inspect } from 'node:util';
+import { printable } from '../../catalog/problems.ts';
 import { Guard } from '../../console/guard.ts';
 import { startConsole } from '../../console/server.ts';
 import { interruptible } from '../cluster/target.ts';
 import { withDeployment } from '../operations/connect-deployment.ts';
 import { authorOf } from '../operations/flags.ts';
-import { inert } from '../operations/terminal.ts';
+
 import { say } from '../output.ts';
 import type { ClusterFlags } from '../shared-options.ts';
 
@@ -22,7 +23,7 @@ export async function consoleCommand(flags: ConsoleFlags): Promise<void> {
   // Not a flag, which every user of the machine could read. A secret that was saved in a file often ends in a newline.
   const token = process.env.MILLRACE_CONSOLE_TOKEN?.trim() || undefined;
   const guard = new Guard({ host, allowHosts, token, readOnly });
-  const onFault = (error: unknown): void => say(inspect(error).split('\n').map(inert).join('\n'));
+  const onFault = (error: unknown): void => say(inspect(error).split('\n').map(printable).join('\n'));
   await withDeployment(flags, async (deployment) => {
     const { url, close } = await startConsole(deployment, { host, port, guard, operator: authorOf(flags), onFault });
     const { catalog, environment } = deployment.topology;

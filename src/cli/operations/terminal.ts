@@ -38,5 +38,3 @@ export function rawText({ raw }: Content): string {
 export function withoutPrefix(name: string, prefix: string): string {
   return name.startsWith(prefix) ? name.slice(prefix.length) : name;
 }
-
-export { printable as inert };

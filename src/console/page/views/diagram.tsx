@@ -7,6 +7,8 @@ import { Badge } from '../parts.tsx';
 
 /** Pixels that a node needs, with the gap to the next. */
 const SLOT = 42;
+/** A few messages are always being worked on, and badges for them would only flicker. */
+const NOTABLE = 10;
 const TITLES = { client: 'Clients', message: 'Commands and events', service: 'Services' };
 const STATES = { paused: ['warn', 'paused'], down: ['bad', 'not running'], external: ['plain', 'external'] } as const;
 
@@ -98,9 +100,11 @@ function Label({ name, state, waiting, isHeldUp, deadLetters, rate, isRatePartia
         {name}
       </span>
       {state && <Badge tone={STATES[state][0]}>{STATES[state][1]}</Badge>}
-      {waiting > 0 && <Badge tone={isHeldUp ? 'warn' : 'plain'}>{short(waiting)} waiting</Badge>}
+      {waiting >= (isHeldUp ? 1 : NOTABLE) && (
+        <Badge tone={isHeldUp ? 'warn' : 'plain'}>{short(waiting)} waiting</Badge>
+      )}
       {deadLetters > 0 && <Badge tone="bad">{short(deadLetters)} dead</Badge>}
-      {rate !== null && state !== 'down' && (
+      {rate !== null && state !== 'down' && state !== 'paused' && (
         <span class="number" title={isRatePartial ? 'And its share of topics that others write too' : undefined}>
           {isRatePartial && '≥ '}
           {perSecond(rate)}

@@ -4,9 +4,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Reject } from 'millrace';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startSecureCluster } from '../support/clusters.ts';
-import { spawnSource } from '../support/processes.ts';
 import { waitUntil } from '../support/wait.ts';
 import { NOTED, orders, PLACE } from './stage/catalog.ts';
+import { buildPrograms, runProgram } from './stage/programs.ts';
 import { expectEachOnceInOrder, numbersOf } from './stage/records.ts';
 import { openStage, Stage } from './stage/stage.ts';
 
@@ -18,6 +18,7 @@ const asShop = (password = PASSWORD) => ({
   sasl: { mechanism: 'SCRAM-SHA-512', username: 'store-shop', password } as const,
 });
 
+beforeAll(buildPrograms);
 beforeAll(async () => {
   cluster = await startSecureCluster({
     users: { 'store-shop': PASSWORD },
@@ -33,8 +34,7 @@ afterAll(() => cluster?.stop());
 
 /** Runs a program that prints the error, as a user's would. It must then end by itself: nothing may be left open. */
 async function expectOneMessage(stage: Stage, options: object, code: string, message: RegExp) {
-  const settings = JSON.stringify({ catalog: stage.catalog, options: { env: stage.env, ...options } });
-  const { stdout, stderr } = await spawnSource(new URL('stage/start-main.ts', import.meta.url), [settings]).finished;
+  const { stdout, stderr } = await runProgram('start.mjs', stage.catalog, { env: stage.env, ...options }).finished;
   expect([stdout, stderr.split('\n')]).toEqual([code, [expect.stringMatching(message), '']]);
   return stderr;
 }

@@ -1,9 +1,11 @@
 import { Reject } from 'millrace';
-import { expect, test } from 'vitest';
-import { waitUntil } from '../support/wait.ts';
+import { beforeAll, expect, test } from 'vitest';
 import { orders } from './stage/catalog.ts';
+import { buildPrograms } from './stage/programs.ts';
 import { expectEachOnceInOrder, numbersOf } from './stage/records.ts';
 import { openStage, SHORT_SESSION } from './stage/stage.ts';
+
+beforeAll(buildPrograms);
 
 const TWO_PARTITIONS = { command: { traffic: { consumers: 2 } } };
 
@@ -77,34 +79,34 @@ test.concurrent('on SIGTERM a running handler finishes and commits, and does not
 });
 
 // The zombie has a transactional id of its own, so nothing fences it when it wakes and commits what it had.
-test.concurrent.for(['a handler', 'a transaction'])(
-  'a replica frozen in %s commits nothing on thawing',
-  async (at, t) => {
-    const stage = await openStage(t, TWO_PARTITIONS);
-    const proxy = await stage.proxy();
-    const zombie = await stage.spawn({ ...SHORT_SESSION, bootstrap: proxy.bootstrap }).until('started');
-    const offsets = proxy.hold('TxnOffsetCommit', { times: Number.POSITIVE_INFINITY });
-    await stage.send(orders(0, 10).map((order) => ({ ...order, takes: at === 'a handler' ? 2_000 : 0 })));
-    await (at === 'a handler' ? zombie.until('began', 10) : offsets.caught);
-    zombie.signal('SIGSTOP');
-    const began = zombie.told('began');
-    await stage.shop((order) => ({ ...order, pid: process.pid }), SHORT_SESSION);
-    await stage.until('placed', 10);
+test.concurrent.for([
+  ['in its handlers', undefined],
+  ['as it sends its offsets', 'TxnOffsetCommit'],
+  ['as it sends its commit', 'EndTxn'],
+] as const)('a replica that is frozen %s makes nothing visible when it thaws', async ([, api], t) => {
+  const stage = await openStage(t, TWO_PARTITIONS);
+  const proxy = await stage.proxy();
+  const zombie = await stage.spawn({ ...SHORT_SESSION, bootstrap: proxy.bootstrap }).until('started');
+  const held = proxy.hold(api ?? 'TxnOffsetCommit', { times: Number.POSITIVE_INFINITY });
+  await stage.send(orders(0, 10).map((order) => ({ ...order, takes: api ? 0 : 2_000 })));
+  await (api ? held.caught : zombie.until('began', 10));
+  zombie.signal('SIGSTOP');
+  await stage.shop((order) => ({ ...order, pid: process.pid }), SHORT_SESSION);
+  await stage.until('placed', 10);
 
-    offsets.release();
-    zombie.signal('SIGCONT');
-    await waitUntil('the zombie’s handlers to return', () => zombie.told('ended').length >= began.length);
-    await stage.balanced(2);
-    await stage.drained();
-    const placed = await stage.seen('placed');
-    expectEachOnceInOrder(placed, 10);
-    expect(new Set(placed.map(({ body }) => body.pid))).toEqual(new Set([process.pid]));
-    // Only the zombie publishes these.
-    expect(await stage.seen('noted')).toEqual([]);
+  held.release();
+  zombie.signal('SIGCONT');
+  await zombie.until('ended', zombie.told('began').length);
+  await stage.balanced(2);
+  await stage.drained();
+  const placed = await stage.seen('placed');
+  expectEachOnceInOrder(placed, 10);
+  expect(new Set(placed.map(({ body }) => body.pid))).toEqual(new Set([process.pid]));
+  // Only the zombie publishes these.
+  expect(await stage.seen('noted')).toEqual([]);
 
-    await stage.send(orders(10, 30));
-    await stage.drained();
-    expectEachOnceInOrder(await stage.seen('placed'), 30);
-    expect(zombie.told('began').length).toBeGreaterThan(began.length);
-  },
-);
+  await stage.send(orders(10, 30));
+  await stage.drained();
+  expectEachOnceInOrder(await stage.seen('placed'), 30);
+  expect(await stage.seen('noted')).not.toEqual([]);
+});

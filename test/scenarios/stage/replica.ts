@@ -1,14 +1,15 @@
 import type { ConnectOptions } from 'millrace';
-import { type Running, spawnSource } from '../../support/processes.ts';
+import type { Running } from '../../support/processes.ts';
 import { waitUntil } from '../../support/wait.ts';
+import { runProgram } from './programs.ts';
 
-/** One process of replica-main.ts. */
+/** One process of replica.mjs. */
 export class Replica {
   readonly finished: Running['finished'];
   readonly #running: Running;
 
   constructor(catalog: object, options: ConnectOptions) {
-    this.#running = spawnSource(new URL('replica-main.ts', import.meta.url), [JSON.stringify({ catalog, options })]);
+    this.#running = runProgram('replica.mjs', catalog, options);
     this.finished = this.#running.finished;
   }
 

@@ -1,0 +1,52 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Catalog } from 'millrace';
+
+const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+const REPORT_MEMORY = `data:text/javascript,process.on('exit', () => console.error('maxRSS', process.resourceUsage().maxRSS))`;
+
+export interface Command {
+  readonly url: string;
+  ask<Answer>(path: string): Promise<Answer>;
+  /** Gives its peak resident memory, in bytes. */
+  stop(): Promise<number>;
+}
+
+/** The built `millrace console`, as a process of its own. */
+export async function startCommand(catalog: Catalog): Promise<Command> {
+  const cwd = mkdtempSync(join(tmpdir(), 'millrace-bench-'));
+  writeFileSync(join(cwd, 'millrace.yaml'), JSON.stringify(catalog.toDocument()));
+  const args = ['--import', REPORT_MEMORY, CLI, 'console', '--env', 'dev', '--port', '0'];
+  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, MILLRACE_CONSOLE_TOKEN: '' } });
+  process.once('exit', () => {
+    child.kill('SIGKILL');
+    rmSync(cwd, { recursive: true });
+  });
+  const closed = once(child, 'close');
+  let said = '';
+  const url = await new Promise<string>((resolve, reject) => {
+    child.stderr.on('data', (text) => {
+      said += text;
+      const address = /http:\S+(?=\n)/.exec(said);
+      if (address) resolve(address[0]);
+    });
+    closed.then(() => reject(new Error(`The console ended: ${said}`)));
+  });
+  return {
+    url,
+    async ask<Answer>(path: string) {
+      const response = await fetch(`${url}api/${path}`);
+      if (!response.ok) throw new Error(`${path}: ${await response.text()}`);
+      return (await response.json()) as Answer;
+    },
+    async stop() {
+      child.kill('SIGINT');
+      await closed;
+      return Number(/maxRSS (\d+)/.exec(said)?.[1]) * 1024;
+    },
+  };
+}

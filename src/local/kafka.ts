@@ -1,5 +1,6 @@
 import { startCluster } from './cluster.ts';
 
+/** Which Kafka to run, and where. */
 export interface KafkaOptions {
   /** The first broker's port; further brokers take the next ones. Default: any that is free. */
   readonly port?: number | undefined;
@@ -15,6 +16,7 @@ export interface KafkaOptions {
   readonly progress?: ((message: string) => void) | undefined;
 }
 
+/** A Kafka that is ready for clients. */
 export interface LocalKafka {
   /** `127.0.0.1:port`, with commas between brokers. */
   readonly bootstrap: string;

@@ -9,11 +9,13 @@ import { MillraceError } from '../core/errors.ts';
 import { Guard } from './guard.ts';
 import { freePort, LOOPBACK } from './ports.ts';
 
+/** How a throw-away PostgreSQL is set up. */
 export interface PostgresOptions {
   /** Server settings by PostgreSQL's names. `fsync` is off unless set here. Not applied to `DATABASE_URL`. */
   readonly config?: Readonly<Record<string, string | number | boolean>> | undefined;
 }
 
+/** A PostgreSQL that is ready for connections. */
 export interface LocalPostgres {
   /** For `new Pool({ connectionString })`. */
   readonly url: string;

@@ -3,6 +3,7 @@ import type { CatalogTypes, ServiceTypes } from '../catalog/types.ts';
 import type { Context, Outputs } from '../service/api.ts';
 import type { SendOptions } from '../service/options.ts';
 
+/** Where the inbox and the outbox live, and how long they remember. */
 export interface StoreOptions {
   /** Where millrace keeps its tables; default `millrace`. Services and environments may share one. */
   readonly schema?: string | undefined;

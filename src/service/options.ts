@@ -7,6 +7,7 @@ export interface Receipt {
   readonly correlationId: string;
 }
 
+/** The ids to give a command that is sent. */
 export interface SendOptions {
   /** Makes repeating the call safe: within the deduplication window, one id is one message. Default: a random UUID. */
   readonly messageId?: string | undefined;
@@ -14,11 +15,13 @@ export interface SendOptions {
   readonly correlationId?: string | undefined;
 }
 
+/** The ids and the client to give an event. */
 export interface PublishOptions extends SendOptions {
   /** Whom an event of a constrained domain is for. In a handler, the default is the client of the input. */
   readonly client?: string | undefined;
 }
 
+/** How a caller waits for the outcome of its command. */
 export interface RequestOptions extends SendOptions {
   /** Milliseconds to wait for the outcome; default 30,000. The command is not withdrawn when they run out. */
   readonly timeout?: number | undefined;
@@ -27,6 +30,7 @@ export interface RequestOptions extends SendOptions {
   readonly onAccepted?: (() => void) | undefined;
 }
 
+/** How one handler is run. Its retry policy is in the catalog. */
 export interface HandlerOptions {
   /** Messages that this replica handles at once; default 64. Those with the same key still run one by one. */
   readonly concurrency?: number | undefined;
@@ -36,11 +40,13 @@ export interface HandlerOptions {
   readonly unknownVersion?: 'dead-letter' | 'skip' | undefined;
 }
 
+/** Which replica of a service this process is. */
 export interface ServiceOptions {
   /** This replica's number, from 0, where the catalog declares `instances`. Default: `MILLRACE_INSTANCE`. */
   readonly instance?: number | undefined;
 }
 
+/** Whom a replica serves, and what it does when it cannot go on. */
 export interface StartOptions {
   /** Of the per-client topics, serve only these clients'. Shared and internal topics are served by every replica. */
   readonly clients?: readonly string[] | undefined;
@@ -53,6 +59,7 @@ export interface StartOptions {
   readonly onFatal?: ((error: Error) => void) | undefined;
 }
 
+/** How patiently a replica stops. */
 export interface StopOptions {
   /**
    * Milliseconds that running handlers get to finish; default 20,000, to fit in Kubernetes' 30 s. Those that take

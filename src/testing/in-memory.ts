@@ -16,6 +16,7 @@ import { type CommittedRecord, MemoryCluster } from './memory/cluster.ts';
 import { type Committed, type DeadLetter, deadLetterIn, messageIn, type SeenMessage } from './seen.ts';
 import { VirtualClock } from './virtual-clock.ts';
 
+/** The environment, time and listeners of a system in memory. */
 export interface InMemoryOptions {
   /** Default: `dev`, or the catalog's first environment. Nothing of it is contacted. */
   readonly env?: string | undefined;

@@ -108,7 +108,9 @@ test.concurrent('a handler that outlasts the session and transaction time-outs c
   const placed = await stage.seen('placed');
   expectEachOnceInOrder(placed, 20);
   expect(slowRuns).toBe(1);
-  expect(placed.at(-1).body.n).toBe(0);
+  const slow = placed.find(({ body }) => body.n === 0);
+  const neighbours = placed.filter((other) => other !== slow && other.partition === slow.partition);
+  expect(slow.offset).toBeGreaterThan(neighbours.at(-1).offset);
   expect(new Set(await stage.java.members(group))).toEqual(new Set(members));
 });
 

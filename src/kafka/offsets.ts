@@ -101,6 +101,10 @@ export async function committedOffsets(
     } catch (thrown) {
       // A pending offset is no outage: its transaction ends at its own time-out, however long that is.
       if (asKafkaError(thrown).kafkaName !== 'UNSTABLE_OFFSET_COMMIT') throw thrown;
+      cluster.logger.warn(
+        { group: groupId, code: 'offsets-pending' },
+        "Still waiting for a transaction that holds the group's offsets. If it never ends, `millrace doctor` finds it.",
+      );
     }
   }
 }

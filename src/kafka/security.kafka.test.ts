@@ -135,6 +135,7 @@ it('a restart of the only broker, and an id that expires meanwhile, lose and rep
   await waitUntil('the assignment', () => member.owned.length === 1);
   await idler.transact([record(topic, 'before')]);
   await plain.send(record(topic, 'plain before'));
+  await waitUntil('the transaction to end', () => seen.values.includes('plain before'));
   await cluster.nodes[0].kill();
   await Promise.all([plain.send(record(topic, 'during')), cluster.nodes[0].start()]);
 

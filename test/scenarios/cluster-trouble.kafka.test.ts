@@ -3,7 +3,8 @@ import { createServer } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Reject } from 'millrace';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { startSecureCluster } from '../support/clusters.ts';
+import { deferred } from '../../src/core/deferred.ts';
+import { OLD_KAFKA, startCluster, startSecureCluster } from '../support/clusters.ts';
 import { waitUntil } from '../support/wait.ts';
 import { NOTED, orders, PLACE } from './stage/catalog.ts';
 import { buildPrograms, runProgram } from './stage/programs.ts';
@@ -101,24 +102,34 @@ test.concurrent('while an ACL denies the dead-letter topic, the offset stays and
   expect(numbersOf(await stage.seen('placed'))).toEqual([1, 2]);
 });
 
-// The client gives up after a number of retries, or the outage uses up the messages' attempts.
-test('a service and its caller ride out the crash and restart of the whole cluster', async (t) => {
-  const stage = await openStage(
-    t,
-    { command: { traffic: { consumers: 3 }, retry: { attempts: 1 } } },
-    cluster.bootstrap,
-  );
-  await stage.shop((order) => delay(10, order), asShop());
+/** The client gives up after a number of retries, or the outage uses up the messages' attempts. */
+async function rideOut(t, { bootstrap, nodes }, options, { betweenTransactions }) {
+  const stage = await openStage(t, { command: { traffic: { consumers: 3 }, retry: { attempts: 1 } } }, bootstrap);
+  const crashed = deferred();
+  const isHeld = ({ n }) => betweenTransactions && n > 200;
+  await stage.shop((order) => (isHeld(order) ? crashed.promise.then(() => order) : delay(10, order)), options);
   const crm = (await stage.connect()).client('crm');
   await crm.request(PLACE, { n: 0, account: 'first' });
   await stage.send(orders(1, 3_000));
-  await stage.until('placed', 200);
-  await cluster.nodes[0].kill();
+  await stage.until('placed', 201);
+  if (betweenTransactions) await stage.seen('', { awaitOpen: true });
+  await nodes[0].kill();
+  crashed.resolve();
   const meanwhile = crm.request(PLACE, { n: 3_000, account: 'meanwhile' }, { timeout: 120_000 });
-  await cluster.nodes[0].start();
+  await nodes[0].start();
 
   expect(await meanwhile).toMatchObject({ n: 3_000 });
   await stage.drained();
   expectEachOnceInOrder(await stage.seen('placed'), 3_001);
   expect(await stage.seen('dlq')).toEqual([]);
+}
+
+// A lone Kafka 4.4.0 that crashes within a transaction may leave it hanging (KAFKA-20734).
+test('a service and its caller ride out the crash and restart of the whole cluster', (t) =>
+  rideOut(t, cluster, asShop(), { betweenTransactions: true }));
+
+test('on Kafka 3.6.2 they also do when it crashes amid transactions', async (t) => {
+  const old = await startCluster({ version: OLD_KAFKA });
+  t.onTestFinished(() => old.stop());
+  await rideOut(t, old, {}, { betweenTransactions: false });
 });

@@ -141,7 +141,7 @@ test('doctor says what the operator may not look at, and finds a lone broker’s
   const limited = await json('doctor');
   expect(limited.checked).toEqual(['version', 'replicas', 'transactions']);
   expect(limited.skipped.map(({ reason }) => reason)).toEqual(
-    Array(5).fill(expect.stringMatching(/^It needs Describe/)),
+    Array(6).fill(expect.stringMatching(/^It needs (Describe|Read)/)),
   );
   const whole = await runAs('admin', 'doctor');
   expect(whole.stdout).toMatch(/\[single-controller\].*\[one-replica\].*0 errors/s);

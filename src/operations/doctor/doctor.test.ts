@@ -28,7 +28,8 @@ function examine(faults = {}) {
     topics: async (names) => new Map(names.filter((name) => name !== without).map((name) => [name, describe(name)])),
     topicConfigs: async (names) =>
       new Map(names.map((name) => [name, configOf({ ...topology.topic(name).config, ...faults.topic })])),
-    producers: async (partitions) => partitions.map((_, at) => (producer && at === 0 ? [producer] : [])),
+    producers: async (partitions) =>
+      partitions.map(({ topic }) => (producer && topic === (faults.on ?? topology.resolvedTopic) ? [producer] : [])),
     openTransactions: async () => open,
     ...faults.admin,
   };
@@ -66,6 +67,7 @@ test.each([
   [{ producer: { ...openFor(3_600_000), openSince: undefined } }, []],
   [{ producer: openFor(60_000) }, ['warning long-transaction']],
   [{ producer: openFor(3_600_000) }, ['error hanging-transaction']],
+  [{ producer: openFor(3_600_000), on: '__consumer_offsets' }, ['error hanging-transaction']],
   [{ producer: openFor(0), open: [{ producerId: 5n, startedAt: NOON - 3_600_000 }] }, ['warning long-transaction']],
 ])('%o gives %o', async (faults, expected) => {
   const { findings, skipped } = await examine(faults);

@@ -2,7 +2,13 @@ import { BrokerError } from '../../broker/errors.ts';
 import type { Deployment } from '../deployment.ts';
 import { checkBrokerSettings, checkControllers, checkDisks, checkVersion, type Patient } from './cluster-checks.ts';
 import type { Finding } from './finding.ts';
-import { checkKafkasTopics, checkReplicas, checkTopicSettings, checkTransactions } from './topic-checks.ts';
+import {
+  checkKafkasTopics,
+  checkPendingOffsets,
+  checkReplicas,
+  checkTopicSettings,
+  checkTransactions,
+} from './topic-checks.ts';
 
 export interface Diagnosis {
   /** Errors first. */
@@ -22,6 +28,7 @@ const CHECKS: readonly (readonly [string, (patient: Patient) => Promise<Finding[
   ['topic settings', checkTopicSettings, "DescribeConfigs on the system's topics"],
   ["Kafka's own topics", checkKafkasTopics, 'Describe on __consumer_offsets and __transaction_state'],
   ['transactions', checkTransactions],
+  ['pending offsets', checkPendingOffsets, 'Read on __consumer_offsets'],
 ];
 
 /** Finds what would break the guarantees or the sizing. It writes nothing. */

@@ -104,10 +104,19 @@ export async function checkTopicSettings(patient: Patient): Promise<Finding[]> {
   ];
 }
 
+export function checkTransactions(patient: Patient): Promise<Finding[]> {
+  return transactionsOn(patient, namesOf(patient));
+}
+
+/** A transaction that hangs here keeps a group's offsets unstable, and no replica can take over its partitions. */
+export function checkPendingOffsets(patient: Patient): Promise<Finding[]> {
+  return transactionsOn(patient, ['__consumer_offsets']);
+}
+
 /** Asks the partitions' leaders. A hanging transaction is by definition one that its coordinator does not know. */
-export async function checkTransactions(patient: Patient): Promise<Finding[]> {
+async function transactionsOn(patient: Patient, topics: readonly string[]): Promise<Finding[]> {
   const { admin, now } = patient;
-  const partitions = (await partitionsOf(patient, namesOf(patient))).filter(({ leader }) => leader !== undefined);
+  const partitions = (await partitionsOf(patient, topics)).filter(({ leader }) => leader !== undefined);
   const [states, coordinated] = await Promise.all([admin.producers(partitions), admin.openTransactions()]);
   return partitions.flatMap((place, index) =>
     (states[index] ?? []).flatMap(({ producerId, openSince, lastWrite }) => {

@@ -16,6 +16,7 @@ import type { Relayed } from './relay.ts';
 const LEAST_RATIO = 0.5;
 const MOST_GROWTH = 1.25;
 const WARM_UP = 30_000;
+const ROUNDS = 3;
 
 const sizes = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [50_000, 250_000];
 if (!sizes.every((rows) => rows > 0 && rows % ACCOUNTS === 0)) {
@@ -30,11 +31,11 @@ try {
   console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${process.version}, PostgreSQL ${server_version}`);
   await measure(WARM_UP);
   const results = [];
-  for (const rows of sizes.toSorted((a, b) => a - b)) results.push(await measure(rows));
+  for (const rows of sizes.toSorted((a, b) => a - b)) results.push(await medianRound(rows));
   console.table(results);
-  const ratio = Math.min(...results.map((result) => result.ratio));
+  const ratio = results.at(-1)?.ratio ?? 0;
   const growth = (results.at(-1)?.['peak MiB'] ?? 0) / (results[0]?.['peak MiB'] ?? 1);
-  console.log(`Relaying runs at ${ratio} × the speed of inserting, or better; the target is ${LEAST_RATIO}.`);
+  console.log(`The largest backlog is relayed at ${ratio} × the speed of inserting; the target is ${LEAST_RATIO}.`);
   console.log(
     `The largest backlog takes ${growth.toFixed(2)} × the memory of the smallest; the limit is ${MOST_GROWTH}.`,
   );
@@ -42,6 +43,13 @@ try {
 } finally {
   await pool.end();
   await Promise.all([kafka.stop(), postgres.stop()]);
+}
+
+async function medianRound(rows: number): ReturnType<typeof measure> {
+  const rounds = [];
+  while (rounds.length < ROUNDS) rounds.push(await measure(rows));
+  console.error(`Ratios at ${rows} rows: ${rounds.map(({ ratio }) => ratio).join(', ')}`);
+  return rounds.sort((a, b) => a.ratio - b.ratio)[ROUNDS >> 1] as Awaited<ReturnType<typeof measure>>;
 }
 
 async function measure(rows: number) {

@@ -32,7 +32,9 @@ export class Java {
   }
 
   async run(main: string, properties: object, args: readonly string[]): Promise<string> {
-    return (await run('java', [...this.#flags(properties), main, ...args], { timeout: 900_000 })).stdout;
+    // The optimising compiler of a program that only drives would take a core from those that are measured.
+    const flags = ['-XX:TieredStopAtLevel=1', ...this.#flags(properties)];
+    return (await run('java', [...flags, main, ...args], { timeout: 900_000 })).stdout;
   }
 
   spawn(main: string, properties: object): ChildProcess {

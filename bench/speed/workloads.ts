@@ -46,15 +46,10 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   },
   latency: {
     title: '200 messages a second, from send to committed result',
-    prepare: async (rig, ours) =>
-      [...ours, ...QUICK_PEERS].map((one) => [
-        one.name,
-        async () => {
-          const stage = await Stage.create(rig, { partitions: 6 });
-          const process = one.start(stage, stage.nextRun(), {});
-          return using([process], () => latency(stage, process));
-        },
-      ]),
+    async prepare(rig, ours) {
+      await warmBroker(rig, ours);
+      return [...ours, ...QUICK_PEERS].map((one) => [one.name, () => trickle(rig, one)]);
+    },
   },
   waiting: {
     title: '10,000 messages on one partition, 1,000 keys, a handler that waits 0–5 ms',
@@ -105,13 +100,15 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   },
   fairness: {
     title: 'One client at 200 messages a second, alone and beside a flood; the handler waits 0–20 ms',
-    prepare: async (rig, ours) =>
-      ours.flatMap(
+    async prepare(rig, ours) {
+      await warmBroker(rig, ours);
+      return ours.flatMap(
         (one): Entries => [
           [`${one.name}, alone`, () => beside(rig, one, 0)],
-          [`${one.name}, beside a flood`, () => beside(rig, one, 200_000)],
+          [`${one.name}, beside a flood`, () => beside(rig, one, 300_000)],
         ],
-      ),
+      );
+    },
   },
   replicas: {
     title: '100,000 messages on 6 partitions, a handler that waits 0–20 ms',
@@ -127,6 +124,20 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
     },
   },
 };
+
+async function trickle(rig: Rig, contender: Contender, warmUp?: number): Promise<Figures> {
+  const stage = await Stage.create(rig, { partitions: 6 });
+  const process = contender.start(stage, stage.nextRun(), {});
+  return using([process], () => latency(stage, process, warmUp));
+}
+
+let warming: Promise<unknown> | undefined;
+
+/** Until Java has compiled its code for transactions, a broker takes five times as long over each. */
+function warmBroker(rig: Rig, [first]: readonly Contender[]): Promise<unknown> {
+  warming ??= trickle(rig, first as Contender, 20_000);
+  return warming;
+}
 
 async function idle(stage: Stage, contender: Contender): Promise<Figures> {
   const process = contender.start(stage, stage.nextRun(), {});

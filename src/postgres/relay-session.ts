@@ -9,6 +9,12 @@ import { restoreRecords } from './stored-records.ts';
 import type { Tables } from './tables.ts';
 import { commitDurably } from './transaction.ts';
 
+/** As the table holds it. */
+export interface StoredRow {
+  readonly id: string;
+  readonly records: string;
+}
+
 export interface OutboxRow {
   readonly id: string;
   /** Or why they cannot be read. */
@@ -81,7 +87,7 @@ export class RelaySession {
   }
 
   /** The first rows by id, and at least one however large. There is no cursor: a low id can commit late. */
-  async read(most: number, except: readonly OutboxRow[] = []): Promise<OutboxRow[]> {
+  async read(most: number, except: readonly OutboxRow[] = []): Promise<StoredRow[]> {
     const { tables, service } = this.#options;
     const { rows } = await this.#query(
       `select id::text, records::text from (
@@ -91,7 +97,7 @@ export class RelaySession {
        ) head where before < ${BATCH_BYTES} order by head.id`,
       [service, most, idsOf(except)],
     );
-    return rows.map(rowOf);
+    return rows;
   }
 
   /** Records these rows as one batch, and gives its id. The ids go in one row, so that no payload is rewritten. */
@@ -154,7 +160,7 @@ export class RelaySession {
   }
 }
 
-function rowOf({ id, records }: { id: string; records: string }): OutboxRow {
+export function restoreRow({ id, records }: StoredRow): OutboxRow {
   try {
     return { id, records: restoreRecords(records) };
   } catch (cause) {

@@ -1,10 +1,11 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { TransactionalProducer } from '../broker/broker.ts';
 import { BrokerError } from '../broker/errors.ts';
 import type { OutputRecord, TopicPartition } from '../broker/records.ts';
 import { messageOf } from '../core/errors.ts';
 import { compressionOf, randomInstance } from '../service/platform.ts';
 import type { ServiceHost } from '../service/service.ts';
-import type { OutboxRow, RelaySession } from './relay-session.ts';
+import { type OutboxRow, type RelaySession, restoreRow } from './relay-session.ts';
 
 /** A successor ends a dead relay's transaction at once; this only bounds how long readers wait if there is none. */
 const TRANSACTION_TIMEOUT = 10_000;
@@ -28,7 +29,7 @@ export class RelayTerm {
   readonly #groupId: string;
   readonly #place: TopicPartition;
   #producer: TransactionalProducer | undefined;
-  #ahead: Promise<OutboxRow[]> | undefined;
+  #ahead: OutboxRow[] = [];
   #most = 1;
 
   constructor(host: ServiceHost, session: RelaySession) {
@@ -56,10 +57,10 @@ export class RelayTerm {
 
   /** The rows for the next `relay`. */
   async read(most: number): Promise<OutboxRow[]> {
-    const ahead = await this.#ahead;
-    this.#ahead = undefined;
+    const ahead = this.#ahead;
+    this.#ahead = [];
     this.#most = most;
-    return ahead?.length ? ahead : this.#session.read(most);
+    return ahead.length > 0 ? ahead : (await this.#session.read(most)).map(restoreRow);
   }
 
   /** `refused` means that one of several rows can never be sent, and none was: fewer at a time will find it. */
@@ -71,7 +72,7 @@ export class RelayTerm {
     }
     const batch = await this.#session.stamp(rows);
     // Under a backlog the database and Kafka work side by side. A read that fails is made again.
-    if (rows.length >= BACKLOG) this.#ahead = this.#session.read(this.#most, rows).catch(() => []);
+    const reading = rows.length >= BACKLOG ? this.#session.read(this.#most, rows).catch(() => []) : undefined;
     const offsets = [{ ...this.#place, offset: 0, metadata: MARK + batch }];
     try {
       const producer = this.#producer as TransactionalProducer;
@@ -80,7 +81,10 @@ export class RelayTerm {
       if (error instanceof BrokerError && error.remedy === 'withhold') return this.#refuse(rows, error);
       throw error;
     }
+    // Parsing the next rows fills the time that the database takes to delete these.
+    const restoring = reading?.then((stored) => nextTurn(stored)).then((stored) => stored.map(restoreRow));
     await this.#session.finish(batch);
+    this.#ahead = (await restoring) ?? [];
     return 'done';
   }
 
@@ -91,7 +95,6 @@ export class RelayTerm {
 
   async #refuse(rows: readonly OutboxRow[], cause: unknown): Promise<'done' | 'refused'> {
     const [row] = rows;
-    this.#ahead = undefined;
     if (!row || rows.length > 1) return 'refused';
     const error = messageOf(cause);
     await this.#session.setAside(row, error);

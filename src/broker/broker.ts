@@ -1,6 +1,6 @@
 import type { BrokerError } from './errors.ts';
 import type { CommittedOffset, Generation, Group, GroupOptions, OffsetCommit } from './group.ts';
-import type { Compression, InputRecord, OutputRecord, TopicPartition } from './records.ts';
+import type { Compression, InputRecord, OutputRecord, RawBatch, TopicPartition } from './records.ts';
 
 /**
  * What the engine needs from a cluster. Calls ride out leader changes and short outages by themselves, and reject
@@ -54,6 +54,8 @@ export interface PartitionSink {
    * denied topic or a corrupt batch, it keeps trying at the same position.
    */
   error(error: BrokerError): void;
+  /** A reader may ask this about a batch, and leaves out its records if the answer is true. */
+  readonly passesOver?: ((batch: RawBatch) => boolean) | undefined;
 }
 
 export interface PartitionFeed {

@@ -33,3 +33,13 @@ export type Compression = 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd';
 export function partitionName({ topic, partition }: TopicPartition): string {
   return `${topic}-${partition}`;
 }
+
+/** Committed records that are not yet taken apart. Searching their bytes costs far less than that would. */
+export interface RawBatch {
+  /** Uncompressed, so every key, value and header stands in it whole. */
+  readonly bytes: Buffer;
+  readonly count: number;
+  /** Of the first record. */
+  readonly offset: number;
+  readonly timestamp: number;
+}

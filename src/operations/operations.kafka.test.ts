@@ -8,6 +8,7 @@ import { connectDeployment } from '../cli/operations/connect-deployment.ts';
 import { connect } from '../connect.ts';
 import { silentLogger } from '../core/logger.ts';
 import { Reject } from '../core/verdicts.ts';
+import { positionId } from '../envelope/ids.ts';
 import { startTelemetry } from '../telemetry/index.ts';
 import { recordSpans } from '../telemetry/tracing.fixture.ts';
 import { readBack } from '../testing/read-back.ts';
@@ -205,4 +206,38 @@ test('an operator whose commit is held up until another has redriven the letter 
   await waitUntil('the redrive to be handled', () => runs > 1);
   await caughtUp('geocoder');
   expect([runs, (await committed()).messages(PROCESSED).length]).toEqual([2, 1]);
+});
+
+test('trace passes over batches without the id, and still finds it in every form and counts every record', async () => {
+  const { deployment } = await shop();
+  const topic = deployment.topology.topicOf(PAID, { scope: 'public' });
+  const producer = deployment.broker.producer({ clientId: 'test', compression: () => 'zstd' });
+  onTestFinished(() => producer.close());
+  const traceId = '4bf92f3577b34da6a3ce929d0e0e4736';
+  const binary = Buffer.from('ff00fe01ff00fe01', 'hex');
+  const forms = [
+    {},
+    { 'message-id': binary },
+    { 'message-id': 'größe' },
+    { 'message-id': 'traced', traceparent: `00-${traceId}-00f067aa0ba902b7-01` },
+    { 'message-id': 'parent', 'correlation-id': 'family' },
+    { 'message-id': 'sibling', 'correlation-id': 'family' },
+  ];
+  for (const headers of forms) {
+    await producer.send({ topic, partition: 0, key: null, value: '{}', headers: Object.entries(headers) });
+  }
+
+  const unnamed = positionId(topic, 0, 0);
+  for (const [id, expected] of [
+    [unnamed, [unnamed]],
+    ['ff00fe01ff00fe01', ['ff00fe01ff00fe01']],
+    ['größe', ['größe']],
+    [traceId.toUpperCase(), ['traced']],
+    ['parent', ['parent', 'sibling']],
+    ['nobody', []],
+  ]) {
+    const { messages, searched } = await trace(deployment, id);
+    expect([messages.map(({ messageId }) => messageId).sort(), searched.records]).toEqual([expected, forms.length]);
+    expect(searched.oldestAt).not.toBeNull();
+  }
 });

@@ -1,4 +1,4 @@
-import type { OffsetQuery, PartitionFeed } from '../broker/broker.ts';
+import type { OffsetQuery, PartitionFeed, PartitionSink } from '../broker/broker.ts';
 import { type InputRecord, partitionName, type TopicPartition } from '../broker/records.ts';
 import { MillraceError } from '../core/errors.ts';
 import { SECOND } from '../core/units.ts';
@@ -15,6 +15,7 @@ export interface ScanOptions {
   readonly signal?: AbortSignal | undefined;
   /** Milliseconds without progress after which the scan fails as `read-stalled`. */
   readonly patience?: number | undefined;
+  readonly passesOver?: PartitionSink['passesOver'];
 }
 
 /** Gets a span's next records, and the offset up to which it has now been read. It may say that this is `enough`. */
@@ -40,7 +41,7 @@ export function scan<S extends Span>(
   { broker, reader, clock }: Deployment,
   spans: readonly S[],
   visit: Visitor<S>,
-  { signal, patience = PATIENCE }: ScanOptions = {},
+  { signal, patience = PATIENCE, passesOver }: ScanOptions = {},
 ): Promise<void> {
   const waiting = spans.filter(({ from, to }) => from < to).reverse();
   const feeds = new Map<S, PartitionFeed>();
@@ -71,6 +72,7 @@ export function scan<S extends Span>(
     };
     const open = (span: S, from = span.from): void => {
       const feed = reader.open(span.place, from, {
+        passesOver: passesOver && ((batch) => batch.offset >= span.to || passesOver(batch)),
         records(records, position) {
           const within = position > span.to ? records.filter(({ offset }) => offset < span.to) : records;
           hasMoved = true;

@@ -1,4 +1,5 @@
 // Reads records without a BigInt or a Buffer for each field, as the library's decoder makes, and checks their CRC.
+import type { PartitionSink } from '../../broker/broker.ts';
 import type { InputRecord } from '../../broker/records.ts';
 import type { Bytes, Header } from '../../core/bytes.ts';
 import type { Codecs } from './compression.ts';
@@ -24,7 +25,12 @@ export function verifyBatch(batch: Buffer): void {
 }
 
 /** The records of a verified batch from the offset `from` on, and their uncompressed size. Throws if it is malformed. */
-export function decodeBatch(batch: Buffer, from: number, codecs: Codecs): { records: InputRecord[]; bytes: number } {
+export function decodeBatch(
+  batch: Buffer,
+  from: number,
+  codecs: Codecs,
+  passesOver?: PartitionSink['passesOver'],
+): { records: InputRecord[]; bytes: number } {
   const attributes = batch.readInt16BE(at.ATTRIBUTES);
   const count = batch.readInt32BE(at.RECORD_COUNT);
   const records: InputRecord[] = [];
@@ -35,6 +41,9 @@ export function decodeBatch(batch: Buffer, from: number, codecs: Codecs): { reco
   const baseOffset = at.readInt64(batch, at.BASE_OFFSET);
   const appendTime = (attributes & at.LOG_APPEND_TIME_BIT) !== 0;
   const baseTimestamp = at.readInt64(batch, appendTime ? at.MAX_TIMESTAMP : at.BASE_TIMESTAMP);
+  const isPassedOver =
+    baseOffset >= from && passesOver?.({ bytes, count, offset: baseOffset, timestamp: baseTimestamp });
+  if (isPassedOver) return { records, bytes: bytes.length };
 
   const cursor = new Cursor(bytes);
   for (let i = 0; i < count; i++) {

@@ -1,3 +1,4 @@
+import type { PartitionSink } from '../../broker/broker.ts';
 import type { InputRecord } from '../../broker/records.ts';
 import type { Codecs } from '../batch/compression.ts';
 import { batchSize, decodeBatch, offsetAfter, verifyBatch } from '../batch/decoder.ts';
@@ -52,7 +53,7 @@ export class Chunk {
   }
 
   /** The next committed records from `from` on. It throws at a damaged batch, once all before that are taken. */
-  take(from: Position, codecs: Codecs): Delivery {
+  take(from: Position, codecs: Codecs, passesOver?: PartitionSink['passesOver']): Delivery {
     let [records, position, bytes] = [[] as InputRecord[], from, 0];
     while (!this.isSpent && bytes < DELIVERY_BYTES) {
       const batch = this.#bytes.subarray(this.#taken, this.#taken + batchSize(this.#bytes, this.#taken));
@@ -60,7 +61,7 @@ export class Chunk {
         verifyBatch(batch);
         const after = positionAfter(batch, 0);
         if (this.#isCommitted(batch, after.offset, codecs) && after.offset > position.offset) {
-          const decoded = decodeBatch(batch, position.offset, codecs);
+          const decoded = decodeBatch(batch, position.offset, codecs, passesOver);
           if (records.length === 0) records = decoded.records;
           else for (const record of decoded.records) records.push(record);
           bytes += decoded.bytes;

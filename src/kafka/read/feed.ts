@@ -148,7 +148,7 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
     if (!chunk || this.#state !== 'flowing') return;
     let delivery: Delivery;
     try {
-      delivery = chunk.take(this.#position, this.#host.codecs);
+      delivery = chunk.take(this.#position, this.#host.codecs, this.#sink.passesOver);
     } catch (cause) {
       this.evict();
       const problem = `The batch at offset ${this.#position.offset} of ${this.name} cannot be read: ${messageOf(cause)}.`;

@@ -2,7 +2,7 @@ import { type InputRecord, partitionName, type TopicPartition } from '../../brok
 import type { Topology } from '../../catalog/topology.ts';
 import { detach } from '../../engine/intake.ts';
 import { Envelope } from '../../envelope/envelope.ts';
-import { positionId } from '../../envelope/ids.ts';
+import { isDerived, positionId } from '../../envelope/ids.ts';
 import { traceIdOf } from '../content.ts';
 
 /** A record of the chain, without its payload. */
@@ -14,6 +14,9 @@ export interface Link {
 
 /** A batch job may put millions of messages under one correlation id. */
 export const MOST_LINKS = 2000;
+
+/** Searching a batch for more ids than this takes longer than reading its headers. */
+const MOST_NEEDLES = 8;
 
 /** Collects the records that have an id as their message, correlation, causation or trace id, and their relatives. */
 export class Chain {
@@ -28,16 +31,23 @@ export class Chain {
   /** The correlation ids that are searched for, and those that have been come across. */
   readonly #sought: Set<string>;
   readonly #met = new Set<string>();
+  #needles: Buffer[] | undefined;
 
   constructor(topology: Topology, id: string) {
     this.#topology = topology;
     this.#id = id;
     this.#traceId = id.toLowerCase();
     this.#sought = new Set([id]);
+    this.#needles = needlesFor([id, this.#traceId]);
   }
 
   get links(): Link[] {
     return [...this.#links.values()];
+  }
+
+  /** True only if no record in these bytes can belong to the chain. */
+  isAbsentFrom(bytes: Buffer): boolean {
+    return this.#needles?.every((needle) => !bytes.includes(needle)) ?? false;
   }
 
   offer(place: TopicPartition, records: readonly InputRecord[]): void {
@@ -63,6 +73,14 @@ export class Chain {
   widen(): boolean {
     const before = this.#sought.size;
     for (const correlationId of this.#met) this.#sought.add(correlationId);
+    this.#needles = needlesFor([...this.#sought, this.#traceId]);
     return this.#sought.size > before;
   }
+}
+
+/** The bytes that a header with one of these ids may have. A record without an id has a derived one, written nowhere. */
+function needlesFor(ids: readonly string[]): Buffer[] | undefined {
+  if (ids.length > MOST_NEEDLES || ids.some(isDerived)) return undefined;
+  const isHex = (id: string): boolean => /^([\da-f]{2})+$/.test(id);
+  return [...new Set(ids)].flatMap((id) => [Buffer.from(id), ...(isHex(id) ? [Buffer.from(id, 'hex')] : [])]);
 }

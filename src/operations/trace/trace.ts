@@ -1,4 +1,4 @@
-import type { InputRecord } from '../../broker/records.ts';
+import type { InputRecord, RawBatch } from '../../broker/records.ts';
 import { MillraceError } from '../../core/errors.ts';
 import { SECOND } from '../../core/units.ts';
 import { placesOf } from '../../engine/follow.ts';
@@ -39,7 +39,7 @@ export interface Trace {
 
 const LONGEST_ID = 1024;
 
-/** The chain that a message, correlation or trace id belongs to. It reads the headers of every record since `since`. */
+/** The chain that a message, correlation or trace id belongs to. It searches every record since `since`. */
 export async function trace(deployment: Deployment, typed: string, options: TraceOptions = {}): Promise<Trace> {
   const { topology, broker, clock } = deployment;
   const { since, signal } = options;
@@ -54,14 +54,25 @@ export async function trace(deployment: Deployment, typed: string, options: Trac
   const spans = await spansOf(deployment, places, since === undefined ? 'earliest' : { time: since }, 'stable');
   const chain = new Chain(topology, id);
   let [records, oldest] = [0, Number.POSITIVE_INFINITY];
-  const count = ({ place }: Span, batch: readonly InputRecord[]): undefined => {
-    records += batch.length;
-    oldest = Math.min(oldest, batch[0]?.timestamp ?? oldest);
-    chain.offer(place, batch);
+  const tally = (count: number, timestamp = oldest): void => {
+    records += count;
+    oldest = Math.min(oldest, timestamp);
   };
-  await scan(deployment, spans, count, { signal });
+  const search = (saw?: typeof tally): Promise<void> => {
+    const visit = ({ place }: Span, batch: readonly InputRecord[]): undefined => {
+      saw?.(batch.length, batch[0]?.timestamp);
+      chain.offer(place, batch);
+    };
+    const passesOver = ({ bytes, count, timestamp }: RawBatch): boolean => {
+      const isAbsent = chain.isAbsentFrom(bytes);
+      if (isAbsent) saw?.(count, timestamp);
+      return isAbsent;
+    };
+    return scan(deployment, spans, visit, { signal, passesOver });
+  };
+  await search(tally);
   const needsSecondPass = chain.widen();
-  if (needsSecondPass) await scan(deployment, spans, ({ place }, batch) => void chain.offer(place, batch), { signal });
+  if (needsSecondPass) await search();
   const positions = await settle(deployment, chain, spans);
   const messages = timelineOf(topology, chain.links, positions);
   return {

@@ -3,7 +3,6 @@ import { createServer } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Reject } from 'millrace';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { deferred } from '../../src/core/deferred.ts';
 import { OLD_KAFKA, startCluster, startSecureCluster } from '../support/clusters.ts';
 import { waitUntil } from '../support/wait.ts';
 import { NOTED, orders, PLACE } from './stage/catalog.ts';
@@ -105,16 +104,19 @@ test.concurrent('while an ACL denies the dead-letter topic, the offset stays and
 /** The client gives up after a number of retries, or the outage uses up the messages' attempts. */
 async function rideOut(t, { bootstrap, nodes }, options, { betweenTransactions }) {
   const stage = await openStage(t, { command: { traffic: { consumers: 3 }, retry: { attempts: 1 } } }, bootstrap);
-  const crashed = deferred();
+  let release;
+  const crashed = new Promise((resolve) => {
+    release = resolve;
+  });
   const isHeld = ({ n }) => betweenTransactions && n > 200;
-  await stage.shop((order) => (isHeld(order) ? crashed.promise.then(() => order) : delay(10, order)), options);
+  await stage.shop((order) => (isHeld(order) ? crashed.then(() => order) : delay(10, order)), options);
   const crm = (await stage.connect()).client('crm');
   await crm.request(PLACE, { n: 0, account: 'first' });
   await stage.send(orders(1, 3_000));
   await stage.until('placed', 201);
   if (betweenTransactions) await stage.seen('', { awaitOpen: true });
   await nodes[0].kill();
-  crashed.resolve();
+  release();
   const meanwhile = crm.request(PLACE, { n: 3_000, account: 'meanwhile' }, { timeout: 120_000 });
   await nodes[0].start();
 

@@ -32,7 +32,7 @@ const problems = [];
 
 function checkImports(root, check) {
   for (const name of readdirSync(root, { recursive: true })) {
-    if (!/\.[mc]?[jt]s$/.test(name) || name.includes('node_modules')) continue;
+    if (!/\.[mc]?[jt]sx?$/.test(name) || name.includes('node_modules')) continue;
     const file = join(root, name);
     for (const [, specifier] of readFileSync(file, 'utf8').matchAll(/\b(?:from|import)\s*\(?'([^']+)'/g)) {
       const problem = check(file, specifier, specifier.startsWith('.') ? join(dirname(file), specifier) : undefined);

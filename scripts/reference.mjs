@@ -17,7 +17,9 @@ function commandsPage(path = []) {
 
 /** A declaration file's top-level declarations by name, and where each name that it imports or passes on comes from. */
 function parse(file) {
-  const text = readFileSync(file, 'utf8').replaceAll(/^ *\/\*\*[\s\S]*?\*\/\n/gm, '');
+  const whole = readFileSync(file, 'utf8');
+  const documented = new Set(whole.match(/(?<=\*\/\nexport (?:declare )?\w+ )\w+/g));
+  const text = whole.replaceAll(/^ *\/\*\*[\s\S]*?\*\/\n/gm, '');
   const origins = new Map();
   for (const [, names, path] of text.matchAll(/^(?:import|export) (?:type )?\{(.*?)\} from '(\..*?)\.[jt]s';$/gm)) {
     for (const name of names.match(/\w+(?=\s*(,|$))/g)) origins.set(name, join(dirname(file), `${path}.d.ts`));
@@ -29,36 +31,52 @@ function parse(file) {
     )?.[1];
     if (name) declarations.set(name, (declarations.get(name) ?? '') + statement.replace(/^ *#private;\n/m, ''));
   }
-  return { origins, declarations };
+  return { origins, declarations, documented };
 }
 
-/** Classes and observers that are not exported are opaque to users, so the report does not look into them. */
-function describe(file, name, seen, isExported) {
-  const { origins, declarations } = parse(file);
+function complain(problem) {
+  console.error(problem);
+  process.exitCode = 1;
+}
+
+/** A declaration and all that it refers to, exported or not: users come to rely on whatever they can reach. */
+function describe(file, name, seen, exported) {
+  const { origins, declarations, documented } = parse(file);
   const declaration = declarations.get(name);
-  if (!declaration) return origins.has(name) ? describe(origins.get(name), name, seen, isExported) : [];
-  if (seen.has(`${file} ${name}`) || (!isExported && /\bclass\b|\binterface Observer\b/.test(declaration))) return [];
+  if (!declaration) return origins.has(name) ? describe(origins.get(name), name, seen, exported) : [];
+  if (seen.has(`${file} ${name}`)) return [];
   seen.add(`${file} ${name}`);
-  const used = new Set(declaration.match(/\b[A-Z]\w*/g));
-  return [declaration.replace(/^(export )?(declare )?/, ''), ...[...used].flatMap((one) => describe(file, one, seen))];
+  if (exported.has(name) && !documented.has(name)) complain(`The export ${name} has no doc comment (${file}).`);
+  if (!exported.has(name) && /\bclass\b/.test(declaration)) {
+    complain(`The public types reach the internal class ${name} (${file}). Put an interface in its place.`);
+    return [];
+  }
+  const used = [...new Set(declaration.match(/\b[A-Z]\w*/g))];
+  return [
+    declaration.replace(/^(export )?(declare )?/, ''),
+    ...used.flatMap((one) => describe(file, one, seen, exported)),
+  ];
 }
 
 function exportsReport() {
-  const seen = new Set();
-  return Object.entries(JSON.parse(readFileSync('package.json', 'utf8')).exports).flatMap(([entry, { types }]) => {
-    if (!types) return [];
-    const { origins, declarations } = parse(types);
-    const names = [...origins.keys(), ...declarations.keys()].sort();
-    const heading = `// ${join('millrace', entry)} exports ${names.join(', ')}\n`;
-    return [heading, ...names.flatMap((name) => describe(types, name, seen, true))];
-  });
+  const entries = Object.entries(JSON.parse(readFileSync('package.json', 'utf8')).exports).flatMap(
+    ([path, { types }]) => {
+      if (!types) return [];
+      const { origins, declarations } = parse(types);
+      return { entry: join('millrace', path), types, names: [...origins.keys(), ...declarations.keys()].sort() };
+    },
+  );
+  const [seen, exported] = [new Set(), new Set(entries.flatMap(({ names }) => names))];
+  return entries.flatMap(({ entry, types, names }) => [
+    `// ${entry} exports ${names.join(', ')}\n`,
+    ...names.flatMap((name) => describe(types, name, seen, exported)),
+  ]);
 }
 
 const records = { 'docs/commands.md': commandsPage().join('\n'), 'test/exports.txt': exportsReport().join('\n') };
 for (const [file, text] of Object.entries(records)) {
   if (!process.argv.includes('--check')) writeFileSync(file, text);
   else if (readFileSync(file, 'utf8') !== text) {
-    console.error(`The public surface differs from ${file}. If it has only grown, run \`npm run reference\`.`);
-    process.exitCode = 1;
+    complain(`The public surface differs from ${file}. If it has only grown, run \`npm run reference\`.`);
   }
 }

@@ -1,6 +1,8 @@
-import { type ConnectionOverrides, type RegistryConnection, resolveConnection } from './catalog/connection.ts';
-import type { Catalog } from './catalog/model.ts';
+import type { Catalog } from './catalog/api.ts';
+import { resolveConnection } from './catalog/connection.ts';
+import { modelOf } from './catalog/load.ts';
 import { Topology } from './catalog/topology.ts';
+import type { ConnectOptions } from './connect.ts';
 import { MillraceError } from './core/errors.ts';
 import { apply } from './plan/apply.ts';
 import { describeChange } from './plan/describe-change.ts';
@@ -8,10 +10,10 @@ import { desiredOf } from './plan/desired.ts';
 import { makePlan } from './plan/make-plan.ts';
 import { registryFor, withSubjects } from './plan/with-subjects.ts';
 
-export interface ApplyCatalogOptions extends ConnectionOverrides {
+/** The cluster that {@link applyCatalog} changes. */
+export interface ApplyCatalogOptions extends Pick<ConnectOptions, 'bootstrap' | 'tls' | 'sasl' | 'registry'> {
   /** An environment of the catalog. The other options override its settings. */
   readonly env: string;
-  readonly registry?: RegistryConnection | undefined;
 }
 
 const PROBLEMS_SHOWN = 10;
@@ -24,12 +26,12 @@ const PROBLEMS_SHOWN = 10;
  * @throws MillraceError `apply-failed` if a change was blocked or refused; the others have then been made
  */
 export async function applyCatalog(catalog: Catalog, options: ApplyCatalogOptions): Promise<{ changes: number }> {
-  const topology = new Topology(catalog, options.env);
+  const topology = new Topology(modelOf(catalog), options.env);
   const desired = desiredOf(topology);
   const registry = registryFor(topology, desired.parts, options.registry);
   // Loaded only now, so that importing millrace does not load the Kafka client.
   const { connectAdmin } = await import('./kafka/admin/connect-admin.ts');
-  const admin = await connectAdmin(resolveConnection(catalog, options.env, options));
+  const admin = await connectAdmin(resolveConnection(topology.catalog, options.env, options));
   try {
     const plan = await withSubjects(await makePlan(admin, desired), topology, registry);
     const results = await apply(admin, plan, { registry });

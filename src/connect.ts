@@ -1,6 +1,7 @@
 import type { SaslOptions, TlsOptions } from './broker/connection.ts';
+import type { Catalog } from './catalog/api.ts';
 import { type RegistryConnection, resolveConnection, resolveRegistry } from './catalog/connection.ts';
-import type { Catalog } from './catalog/model.ts';
+import { modelOf } from './catalog/load.ts';
 import { Topology } from './catalog/topology.ts';
 import type { CatalogTypes } from './catalog/types.ts';
 import { systemClock } from './core/clock.ts';
@@ -13,6 +14,7 @@ import { Payloads } from './service/payloads.ts';
 import { type Platform, randomInstance } from './service/platform.ts';
 import { stopOnSignals } from './service/signals.ts';
 import { SystemHost } from './service/system.ts';
+import type { TelemetryObserver } from './telemetry/handle.ts';
 
 /** What is given here overrides the environment's settings in the catalog. */
 export interface ConnectOptions {
@@ -31,7 +33,7 @@ export interface ConnectOptions {
    */
   readonly sessionTimeout?: number | undefined;
   /** What `millrace/telemetry` makes: traces, metrics and health. */
-  readonly observer?: Observer | undefined;
+  readonly observer?: TelemetryObserver | undefined;
   /** Default true: SIGTERM and SIGINT stop the services gracefully. */
   readonly handleSignals?: boolean | undefined;
 }
@@ -53,8 +55,10 @@ export async function connect<Types extends CatalogTypes>(
   return system as unknown as System<Types>;
 }
 
-export async function openPlatform(catalog: Catalog, options: ConnectOptions): Promise<Platform> {
-  const { env = process.env.MILLRACE_ENV || 'dev', logger = stderrLogger(), observer } = options;
+export async function openPlatform(given: Catalog, options: ConnectOptions): Promise<Platform> {
+  const catalog = modelOf(given);
+  const { env = process.env.MILLRACE_ENV || 'dev', logger = stderrLogger() } = options;
+  const observer = options.observer as Observer | undefined;
   const topology = new Topology(catalog, env);
   const sessionTimeout = numberOption('sessionTimeout', options.sessionTimeout, 8000);
   const isFramed = [...catalog.messages.values()].some(({ framing }) => framing !== 'bare');

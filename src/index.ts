@@ -1,13 +1,13 @@
-export { applyCatalog } from './apply-catalog.ts';
+export { type ApplyCatalogOptions, applyCatalog } from './apply-catalog.ts';
 export type { SaslOptions, TlsOptions } from './broker/connection.ts';
-export { defineCatalog, loadCatalog } from './catalog/load.ts';
-export type { Catalog } from './catalog/model.ts';
-export type { CatalogTypes } from './catalog/types.ts';
+export { type Catalog, type CatalogMessage, defineCatalog, loadCatalog } from './catalog/api.ts';
+export type { RegistryConnection } from './catalog/connection.ts';
+export type { CatalogTypes, ClientTypes, ServiceTypes } from './catalog/types.ts';
 export { type ConnectOptions, connect } from './connect.ts';
 export { MillraceError } from './core/errors.ts';
-export type { Logger } from './core/logger.ts';
+export type { LogFields, Logger } from './core/logger.ts';
 export { Failure, Reject, RetryAfter, Unavailable } from './core/verdicts.ts';
-export type { Client, Context, MessageContext, Service, System } from './service/api.ts';
+export type { Client, Context, MessageContext, Outputs, Service, System } from './service/api.ts';
 export { OutcomeUnknown } from './service/draft.ts';
 export type {
   HandlerOptions,
@@ -19,3 +19,4 @@ export type {
   StartOptions,
   StopOptions,
 } from './service/options.ts';
+export type { TelemetryObserver } from './telemetry/handle.ts';

@@ -20,6 +20,7 @@ export interface Connection {
   readonly sasl?: Sasl | undefined;
 }
 
+/** How to reach a schema registry. */
 export interface RegistryConnection {
   readonly url: string;
   readonly username?: string | undefined;

@@ -10,14 +10,8 @@ import { treeOfYaml } from './loading/yaml-tree.ts';
 import type { Catalog } from './model.ts';
 import { CatalogError, type Problem, sortProblems } from './problems.ts';
 import type { ReadFile } from './schema-files.ts';
-import type { CatalogTypes } from './types.ts';
 
-/**
- * Reads and checks a catalog, with the schema and glossary files that it names.
- *
- * @example const catalog = await loadCatalog('millrace.yaml');
- * @throws MillraceError `catalog-unreadable`, or `catalog-invalid` with every problem and its place
- */
+/** Reads and checks a catalog, with the schema and glossary files that it names. */
 export async function loadCatalog(path: string | URL = 'millrace.yaml'): Promise<Catalog> {
   const file = typeof path === 'string' ? path : fileURLToPath(path);
   return parseCatalog(readCatalogText(file), file);
@@ -29,11 +23,8 @@ export function parseCatalog(text: string, file?: string, read: ReadFile = readT
   return accept(catalog, problems);
 }
 
-/**
- * A catalog from a plain object with the keys of millrace.yaml, its schemas and glossary in place. It reads no file.
- * Paths under `tls` are relative to the working directory.
- */
-export function defineCatalog<Types extends CatalogTypes = CatalogTypes>(document: object): Catalog<Types> {
+/** A catalog from a plain object that holds its schemas and glossary. */
+export function defineCatalog(document: object): Catalog {
   const tree = treeOfValue(document);
   if (!tree) {
     throw new MillraceError(
@@ -45,10 +36,7 @@ export function defineCatalog<Types extends CatalogTypes = CatalogTypes>(documen
     throw new Error('a catalog that is given as an object must hold its schemas and glossary itself');
   };
   const problems: Problem[] = [];
-  return accept(
-    buildCatalog(tree, { file: undefined, directory: resolve(), read }, problems),
-    problems,
-  ) as Catalog<Types>;
+  return accept(buildCatalog(tree, { file: undefined, directory: resolve(), read }, problems), problems);
 }
 
 /** Like {@link parseCatalog}, but it gives the problems in place of throwing them, with as much catalog as there is. */
@@ -61,6 +49,17 @@ export function inspectCatalog(
   const tree = treeOfYaml(text, file, problems);
   const catalog = tree && buildCatalog(tree, { file, directory: resolve(dirname(file ?? '.')), read }, problems);
   return { catalog, problems: catalog ? [...problems, ...checkSchemas(catalog, 'validity')] : problems };
+}
+
+/** The whole model behind a catalog that a user has passed in. */
+export function modelOf(catalog: unknown): Catalog {
+  if (typeof (catalog as Partial<Catalog> | undefined)?.placeOf === 'function') return catalog as Catalog;
+  throw new MillraceError('invalid-option', 'The first argument is not a catalog.', {
+    next:
+      catalog instanceof Promise
+        ? 'It is a promise: write `await loadCatalog(…)`.'
+        : 'Pass `await loadCatalog(path)`, `defineCatalog(object)`, or `catalog` from the generated file.',
+  });
 }
 
 export function readCatalogText(file: string): string {

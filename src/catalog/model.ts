@@ -1,17 +1,15 @@
 import type { Contract } from '../schema/schema.ts';
+import type { Catalog as PublicCatalog } from './api.ts';
 import type { Path, Place, Problem } from './problems.ts';
-import type { CatalogTypes } from './types.ts';
 
 export type Scope = 'public' | 'internal';
 export type Codec = 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd';
 
 /** A checked catalog, with every default filled in. Durations are in milliseconds and sizes in bytes. */
-export interface Catalog<Types extends CatalogTypes = CatalogTypes> {
-  readonly system: { readonly code: string; readonly name: string; readonly owner: string | undefined };
+export interface Catalog extends PublicCatalog {
   readonly environments: ReadonlyMap<string, Environment>;
   /** The built-in domain `system` included. */
   readonly domains: ReadonlyMap<string, Domain>;
-  /** By logical name: commands, events, every command's outcomes, and the built-in messages. */
   readonly messages: ReadonlyMap<string, Message>;
   readonly services: ReadonlyMap<string, ServiceEntry>;
   readonly clients: ReadonlyMap<string, ClientEntry>;
@@ -27,10 +25,6 @@ export interface Catalog<Types extends CatalogTypes = CatalogTypes> {
   readonly warnings: readonly Problem[];
   /** Where the key at this path stands, or the nearest one above it. */
   placeOf(path: Path): Place;
-  /** Plain JSON for `defineCatalog`: schemas and glossary in place, `${VAR}` unexpanded, literal secrets left out. */
-  toDocument(): Record<string, unknown>;
-  /** Never set: it carries a generated catalog's types to `connect`. */
-  readonly types?: Types;
 }
 
 export interface Environment {

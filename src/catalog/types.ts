@@ -24,7 +24,7 @@ export interface CommandTypes {
   readonly result: PayloadTypes;
 }
 
-/** Unions of logical names; `never` where there are none. */
+/** One service's entry in `Types['services']`: unions of logical names, or `never` where there are none. */
 export interface ServiceTypes {
   readonly handles: string;
   readonly sends: string;
@@ -32,6 +32,7 @@ export interface ServiceTypes {
   readonly subscribes: string;
 }
 
+/** One client's entry in `Types['clients']`. */
 export interface ClientTypes {
   readonly sends: string;
   readonly subscribes: string;

@@ -1,5 +1,6 @@
 import { messageOf } from './errors.ts';
 
+/** What a log line says besides its message. */
 export type LogFields = Readonly<Record<string, unknown>>;
 
 /** Where millrace writes its log lines. The shape is pino's, so a pino logger fits as it is. */

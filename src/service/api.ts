@@ -1,4 +1,4 @@
-import type { Catalog } from '../catalog/model.ts';
+import type { Catalog } from '../catalog/api.ts';
 import type { CatalogTypes, ClientTypes, CommandTypes, PayloadTypes, ServiceTypes } from '../catalog/types.ts';
 import type { Logger } from '../core/logger.ts';
 import type {

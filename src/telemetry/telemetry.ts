@@ -1,6 +1,7 @@
 import { MillraceError } from '../core/errors.ts';
 import type { Observer } from '../engine/observer.ts';
 import { serveEndpoints } from './endpoints.ts';
+import type { TelemetryObserver } from './handle.ts';
 import { type Health, Vitals } from './health.ts';
 import { Metrics } from './metrics.ts';
 import { Spans } from './spans.ts';
@@ -18,7 +19,7 @@ export interface TelemetryOptions {
 /** An observer for `connect`, and what it has seen. */
 export interface Telemetry {
   /** For `connect`. It serves one system in one environment. */
-  readonly observer: Observer;
+  readonly observer: TelemetryObserver;
   /** Where it listens, if it does. */
   readonly port: number | undefined;
   /** In Prometheus' text format, for a server of your own. */
@@ -62,5 +63,10 @@ export async function startTelemetry({ port, host = '127.0.0.1', traces }: Telem
   };
   const subject = { metrics: () => metrics?.render(vitals.runs) ?? '', health: () => vitals.health() };
   const endpoints = port === undefined ? undefined : await serveEndpoints(subject, port, host);
-  return { ...subject, observer, port: endpoints?.port, close: async () => endpoints?.close() };
+  return {
+    ...subject,
+    observer: observer as TelemetryObserver,
+    port: endpoints?.port,
+    close: async () => endpoints?.close(),
+  };
 }

@@ -1,5 +1,7 @@
 import { setImmediate as nextTurn, setTimeout as realDelay } from 'node:timers/promises';
-import type { Catalog } from '../catalog/model.ts';
+import type { Catalog } from '../catalog/api.ts';
+import { modelOf } from '../catalog/load.ts';
+import type { Catalog as Model } from '../catalog/model.ts';
 import { type Topic, Topology } from '../catalog/topology.ts';
 import type { CatalogTypes } from '../catalog/types.ts';
 import { type Logger, stderrLogger } from '../core/logger.ts';
@@ -12,6 +14,7 @@ import type { StopOptions } from '../service/options.ts';
 import { Payloads } from '../service/payloads.ts';
 import type { Platform } from '../service/platform.ts';
 import { SystemHost } from '../service/system.ts';
+import type { TelemetryObserver } from '../telemetry/handle.ts';
 import { type CommittedRecord, MemoryCluster } from './memory/cluster.ts';
 import { type Committed, type DeadLetter, deadLetterIn, messageIn, type SeenMessage } from './seen.ts';
 import { VirtualClock } from './virtual-clock.ts';
@@ -24,7 +27,8 @@ export interface InMemoryOptions {
   readonly now?: Date | number | undefined;
   /** Default: warnings and errors on standard error, or the level in `MILLRACE_LOG`. */
   readonly logger?: Logger | undefined;
-  readonly observer?: Observer | undefined;
+  /** What `millrace/telemetry` makes. */
+  readonly observer?: TelemetryObserver | undefined;
 }
 
 /** A system on an in-memory broker, whose time passes only when the test says so. */
@@ -56,11 +60,18 @@ export async function connectInMemory<Types extends CatalogTypes>(
   catalog: Catalog<Types>,
   options: InMemoryOptions = {},
 ): Promise<InMemorySystem<Types>> {
-  const [first = 'dev'] = catalog.environments.keys();
-  const env = options.env ?? (catalog.environments.has('dev') ? 'dev' : first);
+  const { environments } = modelOf(catalog);
+  const [first = 'dev'] = environments.keys();
+  const env = options.env ?? (environments.has('dev') ? 'dev' : first);
   const clock = new VirtualClock(Number(options.now ?? Date.now()));
   const logger = options.logger ?? stderrLogger(process.env.MILLRACE_LOG ?? 'warn');
-  const world = { env, clock, logger, observer: options.observer, cluster: new MemoryCluster(clock) };
+  const world = {
+    env,
+    clock,
+    logger,
+    observer: options.observer as Observer | undefined,
+    cluster: new MemoryCluster(clock),
+  };
   return new MemorySystem(catalog, world) as unknown as InMemorySystem<Types>;
 }
 
@@ -72,7 +83,7 @@ interface World extends Pick<Platform, 'logger' | 'observer'> {
 }
 
 function platformOf(catalog: Catalog, { env, cluster, clock, logger, observer }: World): Platform {
-  const topology = new Topology(withoutFraming(catalog), env);
+  const topology = new Topology(withoutFraming(modelOf(catalog)), env);
   createTopics(cluster, topology);
   return {
     ...{ topology, clock, logger, observer },
@@ -100,7 +111,7 @@ export function createTopics(cluster: MemoryCluster, topology: Topology): void {
 }
 
 /** There is no schema registry in memory. The payloads are checked all the same. */
-function withoutFraming(catalog: Catalog): Catalog {
+function withoutFraming(catalog: Model): Model {
   const messages = [...catalog.messages].map(([name, message]) => [name, { ...message, framing: 'bare' }] as const);
   return { ...catalog, messages: new Map(messages) };
 }

@@ -1,6 +1,6 @@
 import type { BrokerError } from '../broker/errors.ts';
+import type { Catalog } from '../catalog/api.ts';
 import { messageNamed } from '../catalog/lookup.ts';
-import type { Catalog } from '../catalog/model.ts';
 import type { CatalogTypes } from '../catalog/types.ts';
 import { type ConnectOptions, openPlatform } from '../connect.ts';
 import { deferred } from '../core/deferred.ts';
@@ -25,7 +25,7 @@ export async function readBack<Types extends CatalogTypes>(
     const messages = await Promise.all(main.map((record) => withBody(messageIn(platform, record))));
     const letters = await Promise.all(dead.flatMap((record) => deadLetterIn(platform, record) ?? []).map(withBody));
     const byName = groupBy(messages, ({ name }) => name);
-    const named = (name: string): SeenMessage[] => byName.get(messageNamed(catalog, name).name) ?? [];
+    const named = (name: string): SeenMessage[] => byName.get(messageNamed(platform.topology.catalog, name).name) ?? [];
     return { messages: named, deadLetters: () => letters } as Committed<Types>;
   } finally {
     await platform.broker.close();

@@ -2,6 +2,7 @@ import type { BrokerError } from '../broker/errors.ts';
 import type { InputRecord } from '../broker/records.ts';
 import { deferred } from '../core/deferred.ts';
 import { type ControlChange, controlKey, readControl, SETTINGS, type Setting } from '../envelope/control.ts';
+import { isFromNewerRelease } from '../envelope/system-record.ts';
 import { Complaints } from './complaints.ts';
 import { type Following, follow, placesOf } from './follow.ts';
 import type { Runtime } from './runtime.ts';
@@ -12,13 +13,13 @@ export class Controls {
   readonly #settings = new Map<string, { readonly order: number; readonly change: ControlChange }>();
   #changes = 0;
 
-  /** False for a record that is no control record. A tombstone takes its key's setting back. */
-  read({ key, value }: Pick<InputRecord, 'key' | 'value'>): boolean {
+  /** False for a record that is no control record, or a newer release's. A tombstone takes its key's setting back. */
+  read({ key, value, headers }: Pick<InputRecord, 'key' | 'value' | 'headers'>): boolean {
     if (value === null) {
       this.#settings.delete(String(key));
       return true;
     }
-    const change = readControl(value);
+    const change = isFromNewerRelease(headers) ? undefined : readControl(value);
     if (change) this.apply(change);
     return change !== undefined;
   }
@@ -71,7 +72,10 @@ export async function followControls(
   };
   const each = (record: InputRecord): void => {
     if (controls.read(record)) changed();
-    else logger.warn({ topic, offset: record.offset }, 'A configuration record is malformed, and has no effect');
+    else {
+      const fault = isFromNewerRelease(record.headers) ? 'needs a newer millrace' : 'is malformed';
+      logger.warn({ topic, offset: record.offset }, `A configuration record ${fault}, and has no effect`);
+    }
   };
   const feeds = places.map((place, index) =>
     follow({

@@ -2,6 +2,7 @@ import type { BrokerError } from '../broker/errors.ts';
 import type { Attempt } from './attempt.ts';
 import type { Engine } from './engine.ts';
 import type { Source } from './source.ts';
+import type { Task } from './task.ts';
 
 /** How an attempt ended. `failed` is a business answer; `cancelled` means that its partition went elsewhere. */
 export type Ending = 'handled' | 'failed' | 'retried' | 'dead-lettered' | 'unavailable' | 'cancelled';
@@ -34,6 +35,8 @@ export interface Observer {
   around?<Outputs>(attempt: Attempt, run: () => Outputs): Outputs;
   /** Attempts end before their results commit, and may be repeated after a crash. */
   ended?(attempt: Attempt, ending: Ending, error: unknown): void;
+  /** For every dead letter, also one that ends no attempt: after crashes, or for an output that the broker refuses. */
+  gaveUp?(task: Task): void;
   duplicate?(group: string, source: Source, client: string | undefined): void;
   committed?(commit: { group: string; outputs: number; duration: number; error: BrokerError | undefined }): void;
 }

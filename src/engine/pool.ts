@@ -8,7 +8,7 @@ import { Fifo } from './fifo.ts';
 import type { Ending } from './observer.ts';
 import type { ReadyQueue } from './ready-queue.ts';
 import type { Scheduler } from './scheduler.ts';
-import { setBack } from './setbacks.ts';
+import { setBack, tooNew } from './setbacks.ts';
 import type { Route } from './source.ts';
 import type { Task } from './task.ts';
 import { Tenant } from './tenant.ts';
@@ -86,6 +86,7 @@ export class Pool {
     this.#timeouts ??= this.#scheduler.clock.after(route.timeout, () => this.#expire());
     let outputs: ReturnType<Route['run']>;
     try {
+      if (task.setback?.newerFormat) throw tooNew();
       outputs = observer?.around ? observer.around(attempt, () => route.run(attempt)) : route.run(attempt);
     } catch (thrown) {
       this.#fail(attempt, thrown);

@@ -18,6 +18,11 @@ interface Trouble {
 
 const LONGEST_ANSWER = 4096;
 
+/** For a retry record that a newer release wrote. It becomes a dead letter, which that release can redrive. */
+export function tooNew(): InvalidInput {
+  return new InvalidInput('format-too-new', 'A newer version of millrace wrote this retry. Upgrade, then redrive it.');
+}
+
 /** Carries out the verdict on a failed attempt. */
 export function setBack(attempt: Attempt, thrown: unknown): Ending {
   const { task, number, traceparent } = attempt;
@@ -55,6 +60,7 @@ export function setBack(attempt: Attempt, thrown: unknown): Ending {
 export function giveUp(task: Task, answer: FailureBody, trouble: Trouble): Result {
   const { source, runtime } = task.partition;
   const fields = describe(task, trouble.attempts, trouble.error);
+  runtime.observer?.gaveUp?.(task);
   if (source.deadLetterTopic === undefined) {
     runtime.logger.error(fields, 'A message was rejected, and passed over: a client has no dead-letter topic');
     return { kind: 'dead-letter', task, outputs: [] };
@@ -103,7 +109,8 @@ function copyOf(
   const { record, envelope } = task;
   const { group, place } = task.partition;
   const origin = task.setback?.origin ?? { topic: place.topic, partition: place.partition, offset: record.offset };
-  const headers = withSetback(record.headers, { origin, group, attempts, retryAt, error });
+  const newerFormat = task.setback?.newerFormat;
+  const headers = withSetback(record.headers, { origin, group, attempts, retryAt, error, newerFormat });
   // An id derived from the position would change with the position, and a trace begun here would end here.
   if (envelope.messageId === undefined) headers.push([HEADER.messageId, task.messageId]);
   if (envelope.traceparent === undefined && traceparent) headers.push([HEADER.traceparent, traceparent]);

@@ -18,6 +18,8 @@ export const HEADER = {
 
 /** Headers of retry and dead-letter records. The prefix keeps them apart from the original's, which pass through. */
 export const SETBACK_HEADER = {
+  /** The version of the record's format. Version 1 has no such header. */
+  format: 'millrace-format',
   originTopic: 'millrace-origin-topic',
   originPartition: 'millrace-origin-partition',
   originOffset: 'millrace-origin-offset',

@@ -1,5 +1,5 @@
 import type { Header } from '../core/bytes.ts';
-import { formatTime, headersByName, parseTime } from './envelope.ts';
+import { formatTime, headersByName, headerText, parseTime } from './envelope.ts';
 import { HEADER, SETBACK_HEADER } from './headers.ts';
 
 /** Where a message first stood. */
@@ -26,6 +26,8 @@ export interface Setback {
   /** On a retry: the time before which it must not run. */
   readonly retryAt: number | undefined;
   readonly error: ErrorReport | undefined;
+  /** Set where a newer release wrote the record: what it says but its origin and group cannot be relied on. */
+  readonly newerFormat?: string | undefined;
 }
 
 const REPLACED: ReadonlySet<string> = new Set([HEADER.retryCount, ...Object.values(SETBACK_HEADER)]);
@@ -44,6 +46,7 @@ export function withSetback(original: readonly Header[], setback: Setback): Head
     [SETBACK_HEADER.originOffset, String(origin.offset)],
     [SETBACK_HEADER.group, setback.group],
   );
+  if (setback.newerFormat) headers.push([SETBACK_HEADER.format, setback.newerFormat]);
   if (setback.retryAt !== undefined) headers.push([SETBACK_HEADER.retryAt, formatTime(setback.retryAt)]);
   if (error) {
     headers.push(
@@ -70,7 +73,14 @@ export function readSetback(headers: readonly Header[]): Setback | undefined {
     attempts: count(HEADER.retryCount),
     retryAt: parseTime(text[SETBACK_HEADER.retryAt]),
     error: code === undefined ? undefined : { code, message, detail: text[SETBACK_HEADER.errorDetail] },
+    newerFormat: newerFormatIn(headers),
   };
+}
+
+/** The version of a retry or dead-letter record's format, unless it is the one that this release reads. */
+export function newerFormatIn(headers: readonly Header[]): string | undefined {
+  const format = headerText(headers.findLast(([name]) => name === SETBACK_HEADER.format)?.[1] ?? null);
+  return format === '1' ? undefined : format;
 }
 
 /** Cuts text to `limit` bytes, between characters, and says that it did. */

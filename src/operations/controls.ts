@@ -6,9 +6,10 @@ import { dayAt } from '../engine/calendar.ts';
 import { Controls } from '../engine/controls.ts';
 import { type ControlChange, controlRecords } from '../envelope/control.ts';
 import { formatTime } from '../envelope/envelope.ts';
+import { systemRecord } from '../envelope/system-record.ts';
 import { type Consumer, consumersOf, isMetered, Positions, topicsReadBy } from './consumers.ts';
 import type { Deployment } from './deployment.ts';
-import { exclusively, systemPlaces, systemRecord } from './exclusive.ts';
+import { exclusively, systemPlaces } from './exclusive.ts';
 import { scan, spansOf } from './scan.ts';
 
 export interface LimitInForce {

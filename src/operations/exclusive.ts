@@ -3,13 +3,10 @@ import type { TransactionalProducer } from '../broker/broker.ts';
 import { BrokerError, type Remedy } from '../broker/errors.ts';
 import type { OutputRecord, TopicPartition } from '../broker/records.ts';
 import type { OPERATOR_PURPOSES } from '../catalog/topology.ts';
-import type { Header } from '../core/bytes.ts';
 import { sleep } from '../core/clock.ts';
 import { MillraceError } from '../core/errors.ts';
 import { SECOND } from '../core/units.ts';
 import { placesOf } from '../engine/follow.ts';
-import { formatTime } from '../envelope/envelope.ts';
-import { HEADER } from '../envelope/headers.ts';
 import type { Deployment } from './deployment.ts';
 
 export type Write = (records: readonly OutputRecord[]) => Promise<void>;
@@ -58,18 +55,4 @@ export async function systemPlaces({ broker, topology }: Deployment, topic: stri
   throw new MillraceError('topic-missing', `The topic ${topic} does not exist.`, {
     next: `Check --env and --bootstrap, or run \`millrace apply --env ${topology.environment.name}\` to create it.`,
   });
-}
-
-/** A record for one of those topics, with the headers of any other event. */
-export function systemRecord(topic: string, key: string, body: object, now: number, chain?: Header[]): OutputRecord {
-  const messageId = randomUUID();
-  const headers: Header[] = [
-    [HEADER.messageId, messageId],
-    ...(chain ?? [[HEADER.correlationId, messageId]]),
-    [HEADER.createdAt, formatTime(now)],
-    [HEADER.clientId, 'operator'],
-    [HEADER.contentType, 'application/json'],
-    [HEADER.version, '1.0'],
-  ];
-  return { topic, key, value: JSON.stringify(body), headers };
 }

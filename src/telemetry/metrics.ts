@@ -35,7 +35,7 @@ export class Metrics {
   readonly #all = new Exposition();
   readonly #attempts = this.#all.counter('millrace_attempts_total', 'Runs of a handler, by how they ended.');
   readonly #retries = this.#all.counter('millrace_retries_total', 'Failed attempts that will be repeated.');
-  readonly #deadLetters = this.#all.counter('millrace_dead_letters_total', 'Messages that a handler gave up on.');
+  readonly #deadLetters = this.#all.counter('millrace_dead_letters_total', 'Messages that became dead letters.');
   readonly #duplicates = this.#all.counter('millrace_duplicates_total', 'Records dropped for repeating an id.');
   readonly #duration = this.#all.histogram('millrace_handler_duration_seconds', 'The length of an attempt.', SECONDS);
   readonly #roundTrip = this.#all.histogram(
@@ -60,10 +60,13 @@ export class Metrics {
     tally.attempts[ending].value++;
     tally.duration.observe(Math.max(0, now - startedAt) / SECOND);
     if (ending === 'retried') tally.retries.value++;
-    if (ending === 'dead-lettered') tally.deadLetters.value++;
     if (ending !== 'handled' && ending !== 'failed' && ending !== 'dead-lettered') return;
     const createdAt = parseTime(task.envelope.createdAt) ?? task.record.timestamp;
     tally.roundTrip.observe(Math.max(0, now - createdAt) / SECOND);
+  }
+
+  gaveUp(task: Task): void {
+    this.#tallyOf(task).deadLetters.value++;
   }
 
   duplicate(group: string, client: string | undefined): void {

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
 import { programAvailable } from '../../test/support/programs.ts';
 import { BrokerError } from '../broker/errors.ts';
@@ -59,6 +60,17 @@ test('metrics count by client, and senders that the catalog lacks share one seri
   expect(valuesOf(cluster, 'lag_messages', 'mailer').sort()).toEqual([0, 50]);
   expect(valuesOf(cluster, 'lag_age_seconds', 'mailer').sort()).toEqual([0, 300]);
   expect(own + cluster).not.toContain('stranger');
+});
+
+test('a dead letter for a refused output is counted, though its attempt succeeded', async () => {
+  const { system, telemetry } = await observed();
+  const handler = () => ({ text: randomBytes(2 ** 20).toString('hex') });
+  await system.service('geocoder').handle(LOOK_UP, handler).start();
+  await system.client('crm').send(LOOK_UP, { text: 'a' });
+  await system.clock.advance('5s');
+  expect(system.deadLetters()).toMatchObject([{ error: { code: 'output-refused' } }]);
+  expect(valuesOf(telemetry.metrics(), 'attempts_total', 'outcome="handled"')).toEqual([1]);
+  expect(valuesOf(telemetry.metrics(), 'dead_letters_total')).toEqual([1]);
 });
 
 test('the dashboard and the rules use only metrics that exist', async () => {

@@ -54,6 +54,7 @@ export async function startTelemetry({ port, host = '127.0.0.1', traces }: Telem
       metrics?.ended(attempt, ending);
       spans?.ended(attempt, ending, error);
     },
+    gaveUp: (task) => metrics?.gaveUp(task),
     duplicate: (group, _source, client) => metrics?.duplicate(group, client),
     committed(commit) {
       metrics?.committed(commit);

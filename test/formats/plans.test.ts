@@ -1,5 +1,9 @@
-import { expect, test } from 'vitest';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import { describeChange } from '../../src/plan/describe-change.ts';
+import { archive } from '../../src/plan/retire/archive.ts';
 import { decodeSighting } from '../../src/plan/retire/ledger.ts';
 import { parsePlan } from '../../src/plan/saved-plan.ts';
 import { fingerprintOf } from '../../src/plan/snapshot.ts';
@@ -32,4 +36,26 @@ test('a saved plan still fits the cluster that it was made for', () => {
 test("an entry of retire's ledger is read", () => {
   const { version: _, ...sighting } = sample('v1/ledger-entry.json');
   expect(decodeSighting(sampleText('v1/ledger-entry.json'))).toEqual(sighting);
+});
+
+test('a ledger entry of a newer version is no evidence', () => {
+  expect(decodeSighting(JSON.stringify({ ...sample('v1/ledger-entry.json'), version: 2 }))).toBeUndefined();
+});
+
+test('an archive is written as the sample is', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'millrace-archive-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const [timestamp, key] = [1772366400000, Buffer.from('order-1')];
+  const records = [
+    { offset: 4, timestamp, key, value: Buffer.from('{"id":"ö"}'), headers: [['message-id', 'order-1']] },
+    { offset: 6, timestamp, key: null, value: Buffer.of(0, 0xff), headers: [['empty', null]] },
+  ];
+  const reader = {
+    open(_place, _from, sink) {
+      queueMicrotask(() => sink.records(records, 7));
+      return { pause() {}, close() {} };
+    },
+  };
+  const { file } = await archive(reader, { name: ORDERS, id: 'id', extents: [{ earliest: 4, end: 7 }] }, folder);
+  expect(readFileSync(file, 'utf8')).toBe(sampleText('v1/archive.jsonl'));
 });

@@ -17,3 +17,8 @@ test.each(sample('v1/notes.json'))('the note of $what is read, and written alike
   expect(decodeNote({ offset, metadata })).toEqual(note);
   expect(encodeNote(note)).toEqual({ offset, metadata });
 });
+
+test('a note of a newer version is refused', () => {
+  const [{ offset, metadata }] = sample('v1/notes.json');
+  expect(() => decodeNote({ offset, metadata: metadata.replace('mr1:', 'mr2:') })).toThrow('A newer version');
+});

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { readAllowances } from '../../src/operations/controls.ts';
 import { DeadLetters } from '../../src/operations/dead-letters/dead-letters.ts';
+import { resolveDeadLetters } from '../../src/operations/dead-letters/resolve.ts';
 import { memoryDeployment } from '../../src/operations/system.fixture.ts';
 import { sample, sampleText } from './samples.ts';
 
@@ -90,4 +91,40 @@ test('each control record has its effect', async () => {
     ['on-call', 10, 600, 'sales'],
     [null, 10, 600, 'sales'],
   ]);
+});
+
+const withHeaders = (record, more) => ({ ...record, headers: { ...record.headers, ...more } });
+
+test('a retry in a newer format does not run, and its dead letter is left to the newer release', async () => {
+  const { system, deployment, serve } = await clusterWith(withHeaders(retry, { 'millrace-format': '2' }));
+  const handled = [];
+  await serve((request) => handled.push(request));
+  await system.clock.advance('1m');
+  expect(handled).toEqual([]);
+  expect(system.deadLetters()).toMatchObject([
+    { error: { code: 'format-too-new' }, headers: { 'millrace-format': '2' } },
+  ]);
+  const report = await resolveDeadLetters(new DeadLetters(deployment), { action: 'redriven', filter: {}, by: 'me' });
+  expect(report).toMatchObject({ resolved: [], skipped: [{ reason: expect.stringContaining('newer version') }] });
+});
+
+test("a sender's own millrace-format header does not pass for that of a retry", async () => {
+  const { system, serve } = await clusterWith(withHeaders(command, { 'millrace-format': '2' }));
+  await serve((request, { attempt }) => (attempt === 1 ? Promise.reject(new Error('No answer')) : request));
+  await system.clock.advance('1m');
+  expect(system.messages(`${NAME}ed`)).toHaveLength(1);
+});
+
+test('a resolution of a newer major version keeps its letter from being redriven again', async () => {
+  const { deployment } = await clusterWith(deadLetter, withHeaders(resolved, { version: '2.0' }));
+  const redrive = resolveDeadLetters(new DeadLetters(deployment), { action: 'redriven', filter: {}, by: 'me' });
+  await expect(redrive).rejects.toMatchObject({ code: 'format-too-new' });
+});
+
+test.each([
+  ['1.7', true],
+  ['2.0', false],
+])('a pause of version %s has an effect: %s', async (version, paused) => {
+  const { deployment } = await clusterWith(withHeaders(controls[0], { version }));
+  expect(await readAllowances(deployment)).toMatchObject([{ paused }]);
 });

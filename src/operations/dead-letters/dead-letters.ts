@@ -4,7 +4,7 @@ import { MillraceError } from '../../core/errors.ts';
 import { groupBy } from '../../core/group-by.ts';
 import { placesOf } from '../../engine/follow.ts';
 import { detach } from '../../engine/intake.ts';
-import { type Origin, readSetback } from '../../envelope/setback.ts';
+import { newerFormatIn, type Origin, readSetback } from '../../envelope/setback.ts';
 import { type Content, contentOf } from '../content.ts';
 import type { Deployment } from '../deployment.ts';
 import { systemPlaces } from '../exclusive.ts';
@@ -18,6 +18,8 @@ export interface Filed {
   readonly place: TopicPartition;
   readonly offset: number;
   readonly bytes: number;
+  /** A newer release wrote it, in a format that this one cannot turn into a retry. */
+  readonly isTooNew: boolean;
 }
 
 /** The unresolved letters of one message that failed in the same way. */
@@ -171,7 +173,8 @@ export class DeadLetters {
     await this.#readOn(spans, (place, record) => {
       const letter = letterOf(topology, place, record);
       const bytes = record.headers.reduce((sum, [, value]) => sum + byteLength(value), byteLength(record.value));
-      this.#filed.set(letter.id, { letter, place, offset: record.offset, bytes });
+      const isTooNew = newerFormatIn(record.headers) !== undefined;
+      this.#filed.set(letter.id, { letter, place, offset: record.offset, bytes, isTooNew });
       this.#newestFirst = undefined;
     });
   }

@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto';
 import type { InputRecord, TopicPartition } from '../../broker/records.ts';
 import type { Topology } from '../../catalog/topology.ts';
+import { MillraceError } from '../../core/errors.ts';
 import { Envelope } from '../../envelope/envelope.ts';
 import { positionId } from '../../envelope/ids.ts';
 import { readSetback } from '../../envelope/setback.ts';
+import { isFromNewerRelease } from '../../envelope/system-record.ts';
 import { messageOn } from '../consumers.ts';
 import { timeOf } from '../content.ts';
 
@@ -85,7 +87,13 @@ export function patternOf(error: string): string {
 }
 
 /** Undefined for a tombstone, or for a record that says no such thing. */
-export function readResolution({ value }: InputRecord): Resolution | undefined {
+export function readResolution({ value, headers }: InputRecord): Resolution | undefined {
+  // To pass over it would let its letter be redriven a second time.
+  if (isFromNewerRelease(headers)) {
+    throw new MillraceError('format-too-new', 'A newer version of millrace has resolved dead letters here.', {
+      next: 'Run that version or a later one.',
+    });
+  }
   try {
     const { action, by, at, reason, run } = JSON.parse(String(value));
     if (action !== 'redriven' && action !== 'discarded') return undefined;

@@ -10,8 +10,9 @@ import { formatCount, MiB, SECOND } from '../../core/units.ts';
 import { Envelope, formatTime } from '../../envelope/envelope.ts';
 import { HEADER } from '../../envelope/headers.ts';
 import { readSetback, type Setback, withSetback } from '../../envelope/setback.ts';
+import { systemRecord } from '../../envelope/system-record.ts';
 import { consumersOf } from '../consumers.ts';
-import { exclusively, systemRecord, type Write } from '../exclusive.ts';
+import { exclusively, type Write } from '../exclusive.ts';
 import type { DeadLetters, Filed } from './dead-letters.ts';
 import type { DeadLetterFilter } from './filter.ts';
 import type { Resolution } from './letter.ts';
@@ -88,9 +89,8 @@ class Run {
     const partitions = [...groupBy(newestFirst.toReversed(), ({ place }) => partitionName(place)).values()];
     this.#selected = partitions.flatMap((letters) => letters.sort((a, b) => a.offset - b.offset));
     for (const filed of options.action === 'redriven' ? this.#selected : []) {
-      if (retryTopicOf(index.deployment.topology, filed)) continue;
-      const problem = filed.letter.group ? 'The catalog no longer has its group on its topic' : 'It names no group';
-      this.#obstacles.set(filed, `${problem}, so it can only be discarded.`);
+      const obstacle = obstacleTo(index.deployment.topology, filed);
+      if (obstacle) this.#obstacles.set(filed, obstacle);
     }
   }
 
@@ -175,6 +175,13 @@ class Run {
     const earlier = this.#index.resolutionOf(filed.letter.id);
     return earlier ? `Already ${earlier.action} by ${earlier.by} at ${earlier.at}.` : this.#obstacles.get(filed);
   }
+}
+
+function obstacleTo(topology: Topology, filed: Filed): string | undefined {
+  if (filed.isTooNew) return 'A newer version of millrace wrote it. Redrive it with that version.';
+  if (retryTopicOf(topology, filed)) return undefined;
+  const problem = filed.letter.group ? 'The catalog no longer has its group on its topic' : 'It names no group';
+  return `${problem}, so it can only be discarded.`;
 }
 
 /** The headers are believed only as far as the catalog agrees, or one service could have another's topics written. */

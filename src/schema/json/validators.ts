@@ -4,12 +4,24 @@ import { type FormatName, fullFormats } from 'ajv-formats/dist/formats.js';
 import { Fault, shorten } from '../invalid-payload.ts';
 import { escapePointer, type Keywords } from '../keywords.ts';
 import { isMultipleOf } from './multiple-of.ts';
-import { canonical, isFalse, LIST_LINKS, MAP_LINKS, type Rule, reachable, SINGLE_LINKS } from './rule.ts';
+import {
+  alternatives,
+  canonical,
+  conjuncts,
+  isFalse,
+  LIST_LINKS,
+  MAP_LINKS,
+  type Rule,
+  reachable,
+  SINGLE_LINKS,
+} from './rule.ts';
 
 /** Formats that accept everything, and so only annotate. */
 const ANNOTATIONS = ['float', 'double', 'password', 'binary'];
 /** To stop at the first error, ajv nests its code one level per subschema, which overflows on very wide schemas. */
 const MOST_NESTED_RULES = 500;
+
+const TRACK = 'x-track-evaluated';
 
 export function isKnownFormat(name: string): boolean {
   return Object.hasOwn(fullFormats, name);
@@ -79,12 +91,18 @@ export class Validators {
   #schemaOf(rule: Rule, referenced: Set<Rule>): Keywords {
     const schema: Keywords = isFalse(rule) ? { not: {} } : { ...rule.asserts };
     this.#rules.set(schema, rule);
+    if (conjuncts(rule).length + alternatives(rule).length > 0) schema[TRACK] = true;
     const inline = (linked: Rule): Keywords => this.#schemaOf(linked, referenced);
     for (const keyword of SINGLE_LINKS)
       if (rule[keyword] && keyword !== '$ref') schema[keyword] = inline(rule[keyword]);
     for (const keyword of LIST_LINKS) if (rule[keyword]) schema[keyword] = rule[keyword].map(inline);
     for (const keyword of MAP_LINKS) {
       if (rule[keyword]) schema[keyword] = Object.fromEntries([...rule[keyword]].map(([k, v]) => [k, inline(v)]));
+    }
+    if (rule.if && this.#ajv?.opts.unevaluated) {
+      // ajv counts what a condition evaluates even if it fails, and skips a condition that nothing follows from.
+      schema.if = { [TRACK]: true, anyOf: [schema.if] };
+      schema.else = { [TRACK]: true, allOf: [schema.else ?? {}] };
     }
     // On an empty array, ajv skips whatever follows `prefixItems`.
     if (rule.contains && rule.prefixItems)
@@ -99,7 +117,7 @@ export class Validators {
 
 function createAjv(rules: readonly Rule[]): Ajv2020 {
   // Loaded only now, since most commands read a catalog and validate no payload.
-  const Ajv: typeof Ajv2020 = createRequire(import.meta.url)('ajv/dist/2020.js').Ajv2020;
+  const { Ajv2020: Ajv, _ }: typeof import('ajv/dist/2020.js') = createRequire(import.meta.url)('ajv/dist/2020.js');
   const ajv = new Ajv({
     strict: false,
     strictNumbers: true,
@@ -114,8 +132,17 @@ function createAjv(rules: readonly Rule[]): Ajv2020 {
     // Slower, and only needed to tell a property named `constructor` from the inherited one.
     ownProperties: rules.some((rule) => namesIn(rule).some((name) => name in Object.prototype)),
   });
-  // Tracking what was evaluated is slow, and its code can throw where `patternProperties` meets a union.
+  // Tracking what was evaluated is slow.
   ajv.opts.unevaluated = rules.some((rule) => rule.unevaluatedProperties || rule.unevaluatedItems);
+  // ajv declares its set of evaluated properties inside the first branch that adds to it. Where that branch is not
+  // taken, the set is missing or is an earlier item's. So it is declared before any branch.
+  ajv.addKeyword({
+    keyword: TRACK,
+    before: '$ref',
+    code({ gen, it }) {
+      if (it.opts.unevaluated) it.props = gen.var('props', _`{}`);
+    },
+  });
   const validate = (step: number, value: number): boolean => isMultipleOf(value, step);
   ajv.removeKeyword('multipleOf').addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate });
   // ajv compares every pair of objects, which takes minutes on one large record.

@@ -1,3 +1,4 @@
+import { SYSTEM_DOMAIN } from './built-in.ts';
 import type { Catalog, Message } from './model.ts';
 import type { Path } from './problems.ts';
 
@@ -17,6 +18,7 @@ export function payloadPathOf(catalog: Catalog, message: Message): Path {
 /** Whether the catalog's author wrote this message's schemas. `failed`, `accepted` and the built-in ones are ours. */
 export function hasOwnSchema(message: Message): boolean {
   return (
-    message.domain !== 'system' && (message.intent === 'commands' || (message.outcome?.kind ?? 'result') === 'result')
+    message.domain !== SYSTEM_DOMAIN &&
+    (message.intent === 'commands' || (message.outcome?.kind ?? 'result') === 'result')
   );
 }

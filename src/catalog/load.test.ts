@@ -188,6 +188,10 @@ ${times(clients, (i) => `  c${i}: { uses: d }`)}`;
       'more than 100 deep',
     ],
     ['a file of another kind', times(1200, (i) => `k${i}: 1`), 'first 1000 errors'],
+    ['a long file of another kind', times(100_000, (i) => `k${i}: 1`), 'more than 2,000 entries'],
+    ['a long list', `[${'a,'.repeat(500_000)}]`, 'more than 2,000 entries'],
+    ['a long row of quoted words', '"a" '.repeat(400_000), 'more than 2,000 entries'],
+    ['a key that is repeated without end', `x-a:\n${times(3000, () => '  k: 1')}\n${CLEAN}`, 'has 1000 errors'],
     ['too many uses', crowd(1000, '{}'), '250,000 messages'],
     ['too many topics', crowd(100, `{ ${times(9, (i) => ` v${i + 1}: {},`)} current: v1 }`), '100,000 topics'],
   ])('%s is refused', (_, text, reason) => {

@@ -1,10 +1,13 @@
 import { dirname, extname, isAbsolute, join } from 'node:path';
-import { parse } from 'yaml';
 import { MillraceError, messageOf } from '../core/errors.ts';
+import { formatSize } from '../core/units.ts';
 import { bundle, type SchemaDocument } from '../schema/bundle.ts';
 import { isObject } from '../schema/keywords.ts';
 import { MAX_SCHEMA_BYTES, MAX_SCHEMA_DEPTH, MAX_SCHEMA_VALUES } from '../schema/limits.ts';
 import type { Schema } from '../schema/schema.ts';
+import { MAX_FILE_BYTES, valueOfTree } from './loading/tree.ts';
+import { treeOfYaml } from './loading/yaml-tree.ts';
+import type { Problem } from './problems.ts';
 
 /** Gives a file's text, or throws. */
 export type ReadFile = (path: string) => string;
@@ -61,19 +64,31 @@ function parseFile(path: string, read: ReadFile): unknown {
     const next = 'A path is relative to the file that names it.';
     throw new MillraceError('schema-unreadable', `Cannot read ${path}: ${messageOf(cause)}.`, { next, cause });
   }
-  if (Buffer.byteLength(text) > MAX_SCHEMA_BYTES) throw tooLarge(path, `is larger than ${MAX_SCHEMA_BYTES} bytes`);
-  const language = extension.startsWith('.y') ? 'YAML' : 'JSON';
+  const [parse, limit] = extension.startsWith('.y') ? [parseYaml, MAX_FILE_BYTES] : [parseJson, MAX_SCHEMA_BYTES];
+  if (Buffer.byteLength(text) > limit) throw tooLarge(path, `is larger than ${formatSize(limit)}`);
+  return parse(text, path);
+}
+
+/** As the catalog itself is read, so that a schema means the same in place and in a file. */
+function parseYaml(text: string, path: string): unknown {
+  const problems: Problem[] = [];
+  const tree = treeOfYaml(text, path, problems);
+  const [first] = problems;
+  if (!first) return tree && valueOfTree(tree);
+  const code = first.code.startsWith('too-') ? 'schema-too-large' : 'schema-unreadable';
+  throw new MillraceError(code, `${path}, line ${first.line}, column ${first.column}: ${first.message}`);
+}
+
+function parseJson(text: string, path: string): unknown {
   try {
-    return language === 'YAML'
-      ? parse(text, { merge: true, logLevel: 'error' })
-      : JSON.parse(text.replace(/^\uFEFF/, ''));
+    return JSON.parse(text.replace(/^\uFEFF/, ''));
   } catch (cause) {
-    const reason = messageOf(cause).split('\n')[0]?.replace(/:$/, '');
+    const reason = messageOf(cause).split('\n')[0];
     const located = reason?.replace(
       / in JSON at position (\d+).*/,
       (_, at) => ` at ${lineAndColumn(text, Number(at))}`,
     );
-    throw new MillraceError('schema-unreadable', `${path} is not valid ${language}: ${located}.`, { cause });
+    throw new MillraceError('schema-unreadable', `${path} is not valid JSON: ${located}.`, { cause });
   }
 }
 

@@ -2,6 +2,7 @@ import { didYouMean, listOf } from '../../core/spelling.ts';
 import { formatCount } from '../../core/units.ts';
 import { isObject } from '../../schema/keywords.ts';
 import type { Schema } from '../../schema/schema.ts';
+import { SYSTEM_DOMAIN } from '../built-in.ts';
 import { pathOf } from '../declaration.ts';
 import type { Catalog, Domain, Message } from '../model.ts';
 import { clientPrincipal, operatorPrincipal, servicePrincipal } from '../principals.ts';
@@ -33,7 +34,7 @@ function checkHandlers(catalog: Catalog, report: Report): void {
   const hasRegistry = [...catalog.environments.values()].some(({ connection }) => connection.registry);
   for (const message of catalog.messages.values()) {
     const { name, domain, traffic } = message;
-    if (domain === 'system' || (message.intent === 'events' && message.outcome)) continue;
+    if (domain === SYSTEM_DOMAIN || (message.intent === 'events' && message.outcome)) continue;
     const path = pathOf(catalog, message);
     if (message.intent === 'commands' && !handlers.has(name)) {
       report.warning(

@@ -2,7 +2,7 @@ import { shorten } from '../../schema/invalid-payload.ts';
 import type { Path, Place, Problem } from '../problems.ts';
 import { isEmpty, type Node, placeIn } from './tree.ts';
 
-const MAX_ERRORS = 1000;
+export const MAX_ERRORS = 1000;
 
 /** Collects what is wrong with one document, so that everything is said in one pass. */
 export class Report {

@@ -1,7 +1,11 @@
 import { Composer, type CST, Lexer, type LineCounter, type ParsedNode, Parser, type YAMLError } from 'yaml';
+import { formatCount } from '../../core/units.ts';
 import { MAX_DEPTH } from './tree.ts';
 
 const MAX_FAULTS = 5;
+/** Ten or so is usual. Other kinds of file are long at the top, and would take seconds to read to their end. */
+const MAX_TOP_ENTRIES = 2000;
+const TOO_WIDE = `The top level has more than ${formatCount(MAX_TOP_ENTRIES)} entries. Check that this is the right file.`;
 /** A no-break space as indentation or after a key, where YAML takes it for a letter. */
 export const MISPLACED_NO_BREAK = /^ *([\w.-]+:|-)?\u00A0/;
 export const USE_PLAIN_SPACES = 'This line has a no-break space, as pasted text often does. Use plain spaces.';
@@ -19,12 +23,17 @@ export function parseYaml(text: string, lines: LineCounter): { contents: ParsedN
   // Stage by stage, since the library's one call would build a million levels before it gave up on them.
   const parser = new Parser(lines.addNewLine);
   const tokens: CST.Token[] = [];
+  let documents = 0;
   lines.addNewLine(0);
   for (const lexeme of new Lexer().lex(text)) {
-    tokens.push(...parser.next(lexeme));
+    for (const token of parser.next(lexeme)) {
+      tokens.push(token);
+      if (token.type === 'document') documents++;
+    }
     if (parser.stack.length > 2 * MAX_DEPTH) return only(parser.offset, TOO_DEEP, 'too-deep');
-    // Text outside any document: nothing after it can be made sense of.
-    if (tokens.at(-1)?.type === 'error') break;
+    if (widthOf(parser.stack[1]) > MAX_TOP_ENTRIES) return only(0, TOO_WIDE, 'too-large');
+    // After a second document, or text outside any, the rest makes no difference.
+    if (documents > 1 || tokens.at(-1)?.type === 'error') break;
   }
   tokens.push(...parser.end());
   // The library's own check for repeated keys and its search for anchors both take quadratic time.
@@ -49,6 +58,12 @@ export function parseYaml(text: string, lines: LineCounter): { contents: ParsedN
       message: explainFault(fault, lineAt(text, fault.pos[0])),
     })),
   };
+}
+
+/** A collection's entries, or what follows a single value. */
+function widthOf(top: CST.Token | undefined): number {
+  if (top && 'items' in top) return top.items.length;
+  return top && 'end' in top ? (top.end?.length ?? 0) : 0;
 }
 
 export function lineAt(text: string, offset: number): string {

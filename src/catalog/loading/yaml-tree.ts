@@ -1,7 +1,7 @@
 import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode } from 'yaml';
 import { formatCount, formatSize } from '../../core/units.ts';
 import type { Place, Problem } from '../problems.ts';
-import { quoted } from './report.ts';
+import { MAX_ERRORS, quoted } from './report.ts';
 import { MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES, type Mapping, type Node } from './tree.ts';
 import { lineAt, MISPLACED_NO_BREAK, mayHoldSecret, parseYaml, TOO_DEEP, USE_PLAIN_SPACES } from './yaml-syntax.ts';
 
@@ -21,8 +21,9 @@ export function treeOfYaml(source: string, file: string | undefined, problems: P
     return { file, line: line || 1, column: col || 1 };
   };
   let usable = true;
+  let complaints = 0;
   const complain = (offset: number, code: string, message: string) => {
-    problems.push({ severity: 'error', code, message, ...placeAt(offset) });
+    if (++complaints <= MAX_ERRORS) problems.push({ severity: 'error', code, message, ...placeAt(offset) });
   };
   const refuse = (offset: number, code: string, message: string): undefined => {
     if (usable) complain(offset, code, message);

@@ -1,10 +1,9 @@
 import { Document } from 'yaml';
-import { messageNamed } from '../catalog/lookup.ts';
+import { clientNamed, messageNamed } from '../catalog/lookup.ts';
 import type { ClientEntry, ConnectionSettings } from '../catalog/model.ts';
 import { clientPrincipal } from '../catalog/principals.ts';
 import type { Topic, Topology } from '../catalog/topology.ts';
 import { MillraceError } from '../core/errors.ts';
-import { didYouMean } from '../core/spelling.ts';
 
 export type ClientFormat = 'java' | 'spring' | 'librdkafka';
 
@@ -27,13 +26,10 @@ interface ClientConfig {
 
 /** Settings with which another Kafka client behaves as millrace's does. They hold no credentials. */
 export function clientConfig(topology: Topology, { client, format, bootstrap }: ClientConfigOptions): string {
-  const { clients } = topology.catalog;
-  const chosen = [...clients.values()].filter(({ name }) => name === (client ?? name));
+  const { catalog } = topology;
+  const chosen = client === undefined ? [...catalog.clients.values()] : [clientNamed(catalog, client)];
   if (chosen.length === 0) {
-    const problem = client === undefined ? 'The catalog has no clients.' : `The catalog has no client "${client}".`;
-    throw new MillraceError('unknown-client', problem, {
-      next: didYouMean(client ?? '', clients.keys()) ?? 'Add one under "clients".',
-    });
+    throw new MillraceError('unknown-client', 'The catalog has no clients.', { next: 'Add one under "clients".' });
   }
   const configs = chosen.map((entry) => configOf(topology, entry, format, bootstrap));
   return format === 'spring' ? configs.map(springYaml).join('---\n') : configs.map(propertiesFile).join('\n');

@@ -1,9 +1,8 @@
-import { messageNamed } from '../catalog/lookup.ts';
-import type { Message } from '../catalog/model.ts';
 import type { Topic } from '../catalog/topic.ts';
 import type { CatalogTypes } from '../catalog/types.ts';
 import { Envelope, headersByName, headerText } from '../envelope/envelope.ts';
 import { readSetback } from '../envelope/setback.ts';
+import { messageOn } from '../operations/consumers.ts';
 import type { Platform } from '../service/platform.ts';
 import { readPayload, writtenVersion } from '../service/reading.ts';
 import type { CommittedRecord } from './memory/cluster.ts';
@@ -63,8 +62,7 @@ export function deadLetterIn(platform: Platform, record: CommittedRecord): DeadL
 function see({ topology, payloads }: Platform, record: CommittedRecord, topicName: string): SeenMessage {
   const topic = topology.topic(topicName) as Topic;
   const envelope = new Envelope(record.headers);
-  const carried = topic.messages.map((name) => messageNamed(topology.catalog, name));
-  const message = carried.find(({ action }) => action === envelope.eventType) ?? (carried[0] as Message);
+  const message = messageOn(topology, topic, envelope);
   const version = writtenVersion(message, topic, envelope);
   const read = (): unknown => {
     try {

@@ -140,9 +140,14 @@ test('send needs the sender’s principal, and an event its publisher’s', asyn
 test('doctor says what the operator may not look at, and finds a lone broker’s faults', async () => {
   const limited = await json('doctor');
   expect(limited.checked).toEqual(['version', 'replicas', 'transactions']);
-  expect(limited.skipped.map(({ reason }) => reason)).toEqual(
-    Array(6).fill(expect.stringMatching(/^It needs (Describe|Read)/)),
-  );
+  expect(limited.skipped.map(({ check, reason }) => `${check}: ${reason}`)).toEqual([
+    'controllers: It needs Describe on the cluster.',
+    'broker settings: It needs DescribeConfigs on the cluster.',
+    'disks: It needs Describe on the cluster.',
+    "topic settings: It needs DescribeConfigs on the system's topics.",
+    "Kafka's own topics: It needs Describe on __consumer_offsets and __transaction_state.",
+    'pending offsets: It needs Read on __consumer_offsets.',
+  ]);
   const whole = await runAs('admin', 'doctor');
   expect(whole.stdout).toMatch(/\[single-controller\].*\[one-replica\].*0 errors/s);
   expect([whole.code, whole.stdout.includes('not checked')]).toEqual([0, false]);

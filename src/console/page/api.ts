@@ -5,7 +5,7 @@ import { type Parameters, queryOf } from './address.ts';
 type Answer<Route extends keyof Routes> = Awaited<ReturnType<Routes[Route]>>;
 export type Session = Answer<'GET /api/session'>;
 
-export class Refusal extends Error {
+class Refusal extends Error {
   readonly code: string;
 
   constructor(code: string, message: string) {

@@ -1,4 +1,4 @@
-import { isSystemEvent } from '../../catalog/built-in.ts';
+import { isSystemEvent, SYSTEM_DOMAIN } from '../../catalog/built-in.ts';
 import { messageNamed } from '../../catalog/lookup.ts';
 import type { Catalog, Message } from '../../catalog/model.ts';
 
@@ -39,6 +39,6 @@ export function drawnMessages(catalog: Catalog, wires: readonly Wire[]): Message
   const wired = new Set(wires.map(({ message }) => message));
   return [...catalog.messages.values()].filter(
     ({ name, domain }) =>
-      drawnAs(catalog, name) === name && !isSystemEvent(name) && (domain !== 'system' || wired.has(name)),
+      drawnAs(catalog, name) === name && !isSystemEvent(name) && (domain !== SYSTEM_DOMAIN || wired.has(name)),
   );
 }

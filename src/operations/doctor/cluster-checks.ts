@@ -10,6 +10,8 @@ export interface Patient {
   readonly topology: Topology;
   readonly cluster: ClusterDescription;
   readonly now: number;
+  /** The cluster is asked once, however many checks want it. */
+  openTransactions: Admin['openTransactions'];
 }
 
 const TRANSACTION_TIMEOUT = 10 * SECOND;

@@ -33,7 +33,12 @@ const CHECKS: readonly (readonly [string, (patient: Patient) => Promise<Finding[
 
 /** Finds what would break the guarantees or the sizing. It writes nothing. */
 export async function diagnose({ admin, topology, clock }: Deployment): Promise<Diagnosis> {
-  const patient = { admin, topology, cluster: await admin.describeCluster(), now: clock.now() };
+  let listed: ReturnType<Patient['openTransactions']> | undefined;
+  const openTransactions = () => {
+    listed ??= admin.openTransactions();
+    return listed;
+  };
+  const patient = { admin, topology, cluster: await admin.describeCluster(), now: clock.now(), openTransactions };
   const findings: Finding[] = [];
   const checked: string[] = [];
   const skipped: { check: string; reason: string }[] = [];

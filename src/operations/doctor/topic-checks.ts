@@ -117,7 +117,7 @@ export function checkPendingOffsets(patient: Patient): Promise<Finding[]> {
 async function transactionsOn(patient: Patient, topics: readonly string[]): Promise<Finding[]> {
   const { admin, now } = patient;
   const partitions = (await partitionsOf(patient, topics)).filter(({ leader }) => leader !== undefined);
-  const [states, coordinated] = await Promise.all([admin.producers(partitions), admin.openTransactions()]);
+  const [states, coordinated] = await Promise.all([admin.producers(partitions), patient.openTransactions()]);
   return partitions.flatMap((place, index) =>
     (states[index] ?? []).flatMap(({ producerId, openSince, lastWrite }) => {
       const known = coordinated.find((transaction) => transaction.producerId === producerId);

@@ -15,7 +15,7 @@ export interface Link {
 /** A batch job may put millions of messages under one correlation id. */
 export const MOST_LINKS = 2000;
 
-/** Searching a batch for more ids than this takes longer than reading its headers. */
+/** Each id costs one more pass over every batch, so beyond a few the headers are read instead. The number is a guess. */
 const MOST_NEEDLES = 8;
 
 /** Collects the records that have an id as their message, correlation, causation or trace id, and their relatives. */
@@ -29,7 +29,7 @@ export class Chain {
   readonly #traceId: string;
   readonly #topology: Topology;
   /** The correlation ids that are searched for, and those that have been come across. */
-  readonly #sought: Set<string>;
+  readonly #sought = new Set<string>();
   readonly #met = new Set<string>();
   #needles: Buffer[] | undefined;
 
@@ -37,8 +37,7 @@ export class Chain {
     this.#topology = topology;
     this.#id = id;
     this.#traceId = id.toLowerCase();
-    this.#sought = new Set([id]);
-    this.#needles = needlesFor([id, this.#traceId]);
+    this.#seek([id]);
   }
 
   get links(): Link[] {
@@ -72,9 +71,13 @@ export class Chain {
   /** Also seeks the correlation ids met so far. False if they were all sought already, so that nothing was missed. */
   widen(): boolean {
     const before = this.#sought.size;
-    for (const correlationId of this.#met) this.#sought.add(correlationId);
-    this.#needles = needlesFor([...this.#sought, this.#traceId]);
+    this.#seek(this.#met);
     return this.#sought.size > before;
+  }
+
+  #seek(ids: Iterable<string>): void {
+    for (const id of ids) this.#sought.add(id);
+    this.#needles = needlesFor([...this.#sought, this.#traceId]);
   }
 }
 

@@ -3,11 +3,8 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { Catalog } from 'millrace';
-
-const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
-const REPORT_MEMORY = `data:text/javascript,process.on('exit', () => console.error('maxRSS', process.resourceUsage().maxRSS))`;
+import { commandLine, peakMemoryIn } from '../command.ts';
 
 export interface Command {
   readonly url: string;
@@ -20,7 +17,7 @@ export interface Command {
 export async function startCommand(catalog: Catalog): Promise<Command> {
   const cwd = mkdtempSync(join(tmpdir(), 'millrace-bench-'));
   writeFileSync(join(cwd, 'millrace.yaml'), JSON.stringify(catalog.toDocument()));
-  const args = ['--import', REPORT_MEMORY, CLI, 'console', '--env', 'dev', '--port', '0'];
+  const args = commandLine(['console', '--env', 'dev', '--port', '0']);
   const child = spawn(process.execPath, args, { cwd, env: { ...process.env, MILLRACE_CONSOLE_TOKEN: '' } });
   process.once('exit', () => {
     child.kill('SIGKILL');
@@ -46,7 +43,7 @@ export async function startCommand(catalog: Catalog): Promise<Command> {
     async stop() {
       child.kill('SIGINT');
       await closed;
-      return Number(/maxRSS (\d+)/.exec(said)?.[1]) * 1024;
+      return peakMemoryIn(said);
     },
   };
 }

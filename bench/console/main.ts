@@ -1,11 +1,14 @@
 // `npm run bench:console`: the web console in Chromium, on 1,500 topics with 100,000 dead letters.
+
 import { execFileSync } from 'node:child_process';
 import { cpus, loadavg } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { startKafka } from 'millrace/testing';
 import { chromium, type Page } from 'playwright-core';
+import { LETTERS, rejectAll, sendAll } from '../operations/crowd.ts';
+import { quantile } from '../speed/measures.ts';
 import { type Command, startCommand } from './command.ts';
-import { EVENTS, fillDeadLetters, LETTERS, largeSystem, publishAndConsume } from './system.ts';
+import { EVENTS, largeSystem, publishAndConsume } from './system.ts';
 
 const ROUNDS = 3;
 const TARGET = { milliseconds: 2000, megabytes: 500 };
@@ -24,14 +27,13 @@ interface Traced {
   readonly searched: { readonly records: number; readonly milliseconds: number };
 }
 
-const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
-
 const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
 console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${process.version}, load ${loadavg()[0]?.toFixed(1)}`);
 const kafka = await startKafka();
 try {
   const stage = await largeSystem(kafka.bootstrap);
-  await fillDeadLetters(stage);
+  await sendAll(stage);
+  await rejectAll(stage);
   const began = performance.now();
   const command = await startCommand(stage.catalog);
   const { topics } = await loaded(command);
@@ -97,7 +99,7 @@ async function timePages(tab: Page, command: Command): Promise<Record<string, Re
       times[at]?.push(Math.round(performance.now() - began));
     }
   }
-  const rowOf = (own: number[] = []) => ({ 'median ms': median(own), 'slowest ms': Math.max(...own) });
+  const rowOf = (own: number[] = []) => ({ 'median ms': quantile(own, 0.5), 'slowest ms': Math.max(...own) });
   return Object.fromEntries(pages.map(([name], at) => [name, rowOf(times[at])]));
 }
 
@@ -108,5 +110,5 @@ async function scanRate(command: Command, path: string): Promise<number> {
     if (messages.length !== 1 || searched.records !== EVENTS + 1) throw new Error(JSON.stringify(searched));
     rates.push((searched.records / searched.milliseconds) * 1000);
   }
-  return median(rates);
+  return quantile(rates, 0.5);
 }

@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { findJava, KAFKA_VERSION } from '../../src/local/installation.ts';
 import { mavenClassPath } from '../../src/local/maven.ts';
+import { commandLine, peakMemoryIn } from '../command.ts';
 import type { Workload } from './workload.ts';
 
 export type Job = 'apply' | 'plan';
@@ -12,35 +13,25 @@ export interface Run {
   /** From the start of the process to its end. */
   readonly seconds: number;
   /** Peak resident memory. Only millrace reports it. */
-  readonly bytes: number | undefined;
+  readonly bytes: number;
 }
 
 /** Rejects unless the job succeeds, and a plan also unless it is empty. */
 export type Contestant = (job: Job, bootstrap: string, workload: Workload) => Promise<Run>;
 
 const execute = promisify(execFile);
-const REPORT_MEMORY = `data:text/javascript,process.on('exit', () => console.error('maxRSS', process.resourceUsage().maxRSS))`;
 
 async function timed(program: string, args: readonly string[]): Promise<Run> {
   const started = performance.now();
   const { stderr } = await execute(program, args, { maxBuffer: 2 ** 28 });
   const seconds = (performance.now() - started) / 1000;
-  const kibibytes = /^maxRSS (\d+)$/m.exec(stderr)?.[1];
-  return { seconds, bytes: kibibytes === undefined ? undefined : Number(kibibytes) * 1024 };
+  return { seconds, bytes: peakMemoryIn(stderr) };
 }
 
-/** The compiled command, as users install it. */
-export function millrace(cli: string): Contestant {
+export function millrace(cli: string | undefined): Contestant {
   return (job, bootstrap, { catalog }) => {
     const flags = ['--catalog', catalog, '--env', 'dev', '--bootstrap', bootstrap];
-    return timed(process.execPath, [
-      '--import',
-      REPORT_MEMORY,
-      cli,
-      job,
-      ...flags,
-      ...(job === 'apply' ? ['--yes'] : []),
-    ]);
+    return timed(process.execPath, commandLine([job, ...flags, ...(job === 'apply' ? ['--yes'] : [])], cli));
   };
 }
 

@@ -3,12 +3,12 @@ import { rmSync } from 'node:fs';
 import { mkdtemp } from 'node:fs/promises';
 import { availableParallelism, cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { formatCount, formatSize } from '../../src/core/units.ts';
 import { connectAdmin } from '../../src/kafka/admin/connect-admin.ts';
 import { KAFKA_VERSION } from '../../src/local/installation.ts';
 import { FULL_SPEED_JVM, startCluster } from '../../test/support/clusters.ts';
+import { quantile } from '../speed/measures.ts';
 import { bareJava, type Job, millrace, type Run } from './contestants.ts';
 import { type Workload, writeWorkload } from './workload.ts';
 
@@ -27,7 +27,8 @@ const { values: options } = parseArgs({
     topics: { type: 'string', default: '1100,11000' },
     /** For each size in turn. A broker needs minutes to create the logs of the larger. */
     rounds: { type: 'string', default: '3,1' },
-    cli: { type: 'string', default: fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url)) },
+    /** Another build of the command. */
+    cli: { type: 'string' },
   },
 });
 
@@ -53,9 +54,8 @@ async function measure(applier: Name, workload: Workload, runs: Runs): Promise<v
 }
 
 function median(runs: readonly Run[]): number {
-  const sorted = runs.map(({ seconds }) => seconds).sort((a, b) => a - b);
-  const middle = (sorted.length - 1) / 2;
-  return ((sorted[Math.floor(middle)] ?? 0) + (sorted[Math.ceil(middle)] ?? 0)) / 2;
+  const seconds = runs.map((run) => run.seconds);
+  return quantile(seconds, 0.5);
 }
 
 function spread(runs: readonly Run[]): string {
@@ -80,7 +80,7 @@ for (const [index, size] of options.topics.split(',').map(Number).entries()) {
     const { millrace: ours, java: theirs } = runs[job];
     const counts = [workload.topics.length, workload.acls].map(formatCount);
     const ratio = (median(ours) / median(theirs)).toFixed(2);
-    const peak = formatSize(Math.max(...ours.map(({ bytes }) => bytes ?? 0)));
+    const peak = formatSize(Math.max(...ours.map(({ bytes }) => bytes)));
     console.log(`| ${[...counts, title, spread(ours), spread(theirs), ratio, peak].join(' | ')} |`);
   }
 }

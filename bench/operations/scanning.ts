@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { connect } from 'millrace';
 import { startTelemetry } from 'millrace/telemetry';
+import { quantile } from '../speed/measures.ts';
 import { countdown, type Stage, stageOf, TEXT } from './stage.ts';
 
 const EVENT = 'sales.order.placed';
@@ -11,8 +12,6 @@ interface Traced {
   readonly messages: readonly unknown[];
   readonly searched: { readonly records: number; readonly passes: number; readonly milliseconds: number };
 }
-
-const median = (values: number[]): number => Math.round(values.sort((a, b) => a - b)[values.length >> 1] ?? 0);
 
 /** `trace` against the fastest service there can be, whose handler does nothing; and that service with metrics. */
 export async function scanning(bootstrap: string): Promise<boolean> {
@@ -33,7 +32,8 @@ export async function scanning(bootstrap: string): Promise<boolean> {
     runs.correlation?.push(await search(stage, 'the-chain', 1));
     runs.message?.push(await search(stage, 'the-message', 2));
   }
-  const medianOf = (run: string, figure: string): number => median(runs[run]?.map((one) => one[figure] ?? 0) ?? []);
+  const medianOf = (run: string, figure: string): number =>
+    Math.round(quantile(runs[run]?.map((one) => one[figure] ?? 0) ?? [], 0.5));
   const service = (run: string) => ({ 'records/s': medianOf(run, 'rate'), 'CPU ns/record': medianOf(run, 'cpu') });
   const command = (run: string) => ({ 'records/s': medianOf(run, 'rate'), 'peak MiB': medianOf(run, 'memory') });
   console.table({

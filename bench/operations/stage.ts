@@ -2,12 +2,10 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { applyCatalog, type Catalog, type ConnectOptions, defineCatalog } from 'millrace';
+import { commandLine, peakMemoryIn } from '../command.ts';
 
-const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
-const REPORT_MEMORY = `data:text/javascript,process.on('exit', () => console.error('maxRSS', process.resourceUsage().maxRSS))`;
 const quiet = (): void => {};
 
 export const TEXT = { type: 'object', properties: { text: { type: 'string' } }, required: ['text'] };
@@ -32,13 +30,13 @@ export async function stageOf(bootstrap: string, name: string, sections: object)
     options: { env: 'dev', handleSignals: false, logger: { debug: quiet, info: quiet, warn: quiet, error: quiet } },
     async millrace(...args) {
       const began = performance.now();
-      const command = ['--import', REPORT_MEMORY, CLI, ...args, '--env', 'dev', '--json'];
+      const command = commandLine([...args, '--env', 'dev', '--json']);
       const { stdout, stderr } = await promisify(execFile)(process.execPath, command, { cwd, maxBuffer: 2 ** 28 });
       const seconds = Number(((performance.now() - began) / 1000).toFixed(1));
       return {
         output: JSON.parse(stdout),
         seconds,
-        'peak MiB': Math.round(Number(/maxRSS (\d+)/.exec(stderr)?.[1]) / 1024),
+        'peak MiB': Math.round(peakMemoryIn(stderr) / 2 ** 20),
       };
     },
   };

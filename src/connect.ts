@@ -9,6 +9,7 @@ import { type Logger, stderrLogger, withFields } from './core/logger.ts';
 import { Isolation } from './engine/isolation.ts';
 import type { Observer } from './engine/observer.ts';
 import type { System } from './service/api.ts';
+import { loginOf } from './service/denial.ts';
 import { numberOption } from './service/options.ts';
 import { Payloads } from './service/payloads.ts';
 import { type Platform, randomInstance } from './service/platform.ts';
@@ -73,5 +74,6 @@ export async function openPlatform(given: Catalog, options: ConnectOptions): Pro
     clock: systemClock,
     random: Math.random,
     isLenient: false,
+    login: loginOf(connection.sasl),
   };
 }

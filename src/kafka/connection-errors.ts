@@ -66,6 +66,10 @@ export function connectionError(errors: readonly unknown[], address: Address, { 
   if (!codes.includes(NetworkError.code) && !codes.includes(UnexpectedCorrelationIdError.code)) {
     return asKafkaError(errors[0]);
   }
+  if (!tls && causes.some((cause) => cause instanceof AuthenticationError)) {
+    // Before a login the library swallows the TLS alert, so this looks the same as a broker that is stopping.
+    return passing('broker-unreachable', `${broker} hung up at the login.`, 'If that port expects TLS, turn TLS on.');
+  }
   const reason = codes.find((code) => /^E[A-Z_]+$/.test(code)) ?? 'no answer';
   return passing(
     'broker-unreachable',

@@ -119,6 +119,10 @@ describe('connecting', () => {
     expect(error.message).not.toContain('hunter2');
   });
 
+  it.concurrent('with a login but no TLS, to a port that needs both, says to turn TLS on', async ({ expect }) => {
+    await expect(connect(cluster.bootstrapOf('SASLTLS'), login('SCRAM-SHA-512'))).rejects.toThrow(/turn TLS on/i);
+  });
+
   it.concurrent('to a closed or a silent port says that Kafka cannot be reached there', async ({ expect }) => {
     const silent = createServer((socket) => socket.resume().on('error', () => {}));
     await once(silent.listen(0, '127.0.0.1'), 'listening');

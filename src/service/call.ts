@@ -70,9 +70,11 @@ export class Call {
     this.#timer = platform.clock.after(timeout, () => {
       const next = `It may still be handled: ask again with the messageId "${receipt.messageId}" to get that outcome.`;
       const problem = `${command.name} got no answer within ${timeout} ms`;
-      if (this.isSent) this.fail(new MillraceError('request-timeout', `${problem}.`, { next }));
+      const why = '`millrace lag` says what it waits for, such as a service that is not running.';
+      if (this.isSent) this.fail(new MillraceError('request-timeout', `${problem}.`, { next: `${why} ${next}` }));
       else this.fail(new BrokerError('retry', 'request-timeout', `${problem}: Kafka has not taken it yet.`, { next }));
     });
+    platform.onCall?.(this);
   }
 
   get outcome(): Promise<unknown> {

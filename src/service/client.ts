@@ -1,10 +1,12 @@
 import type { ClientEntry, Command, Event } from '../catalog/model.ts';
+import { clientPrincipal } from '../catalog/principals.ts';
 import { MillraceError } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
 import type { Logger } from '../core/logger.ts';
 import type { Source } from '../engine/source.ts';
 import { Composer, firstStamp, receiptOf } from './composer.ts';
 import type { Host } from './context.ts';
+import { explainDenial } from './denial.ts';
 import { type Handler, type HandlerFunction, Handlers, type UntypedHandlerOptions } from './handlers.ts';
 import { Lifecycle } from './lifecycle.ts';
 import type { Receipt, RequestOptions, SendOptions, StartOptions, StopOptions } from './options.ts';
@@ -46,12 +48,12 @@ export class ClientHost implements Host {
 
   async send(name: string, body: unknown, options?: SendOptions): Promise<Receipt> {
     const stamp = firstStamp(options);
-    await this.requester.send(this.#command(name), body, stamp);
+    await this.requester.send(this.#command(name), body, stamp).catch(this.#explain);
     return receiptOf(stamp);
   }
 
   async request(name: string, body: unknown, options?: RequestOptions): Promise<unknown> {
-    return this.requester.request(this.#command(name), body, firstStamp(options), options);
+    return this.requester.request(this.#command(name), body, firstStamp(options), options).catch(this.#explain);
   }
 
   on(name: string, handler: HandlerFunction, options?: UntypedHandlerOptions): this {
@@ -65,19 +67,23 @@ export class ClientHost implements Host {
     const { topology, sessionTimeout } = this.platform;
     if (this.#isClosed) throw closed();
     this.#handlers.requireConverters();
-    await this.lifecycle.start(async ({ engine, stopping, fail }) => {
-      const groups = [...groupBy(this.#handlers.all(), ({ message }) => message.domain)].map(([domain, handlers]) => ({
-        group: topology.clientGroup(this.name, domain),
-        clientId: `${this.name}.${domain}.${randomInstance()}`,
-        sources: this.#sourcesOf(handlers),
-        transactions: undefined,
-        sessionTimeout,
-        fail,
-      }));
-      const topics = groups.flatMap(({ sources }) => sources.map(({ topic }) => topic));
-      await requireTopics(this.platform, `The client ${this.name}`, topics);
-      if (!stopping.aborted) await engine.start(groups);
-    }, onFatal);
+    await this.lifecycle
+      .start(async ({ engine, stopping, fail }) => {
+        const groups = [...groupBy(this.#handlers.all(), ({ message }) => message.domain)].map(
+          ([domain, handlers]) => ({
+            group: topology.clientGroup(this.name, domain),
+            clientId: `${this.name}.${domain}.${randomInstance()}`,
+            sources: this.#sourcesOf(handlers),
+            transactions: undefined,
+            sessionTimeout,
+            fail,
+          }),
+        );
+        const topics = groups.flatMap(({ sources }) => sources.map(({ topic }) => topic));
+        await requireTopics(this.platform, `The client ${this.name}`, topics);
+        if (!stopping.aborted) await engine.start(groups);
+      }, onFatal)
+      .catch(this.#explain);
   }
 
   stop(options?: StopOptions): Promise<void> {
@@ -98,6 +104,19 @@ export class ClientHost implements Host {
   eventToPublish(): Event {
     throw writesNothing();
   }
+
+  readonly #explain = (error: unknown): never => {
+    const { name, platform } = this;
+    const env = platform.topology.environment.name;
+    const [role, key] = [`the client ${name}`, `clients.${name}.principal`];
+    return explainDenial(error, {
+      role,
+      key,
+      env,
+      principal: clientPrincipal(this.#entry, env),
+      login: platform.login,
+    });
+  };
 
   #command(name: string): Command {
     return allowedForClient(this.platform.topology.catalog, this.#entry, 'sends', name);

@@ -8,6 +8,7 @@ import { MillraceError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
 import type { Isolation } from '../engine/isolation.ts';
 import type { Observer } from '../engine/observer.ts';
+import type { Call } from './call.ts';
 import type { Payloads } from './payloads.ts';
 
 /** What every service and client of one connection stands on. */
@@ -23,6 +24,10 @@ export interface Platform {
   readonly sessionTimeout: number;
   /** In unit tests, a service may start with only some of its handlers, and with no instance number. */
   readonly isLenient: boolean;
+  /** The SASL user name, for explaining a denial. */
+  readonly login?: string | undefined;
+  /** Told of each request as it begins. */
+  readonly onCall?: ((call: Call) => void) | undefined;
 }
 
 export function compressionOf(topology: Topology): (topic: string) => Compression {

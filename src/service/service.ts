@@ -1,6 +1,7 @@
 import { CONFIGURATION_UPDATE } from '../catalog/built-in.ts';
 import { messageNamed } from '../catalog/lookup.ts';
 import type { Command, Event, Message, ServiceEntry } from '../catalog/model.ts';
+import { servicePrincipal } from '../catalog/principals.ts';
 import type { Input, Subscription } from '../catalog/topology.ts';
 import { MillraceError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
@@ -10,6 +11,7 @@ import { Writer } from '../engine/writer.ts';
 import { Composer, firstStamp } from './composer.ts';
 import { updateConfiguration } from './configuration.ts';
 import type { Host } from './context.ts';
+import { explainDenial } from './denial.ts';
 import { Draft } from './draft.ts';
 import { type Handler, type HandlerFunction, Handlers, type UntypedHandlerOptions } from './handlers.ts';
 import { instanceOf } from './instance.ts';
@@ -94,7 +96,7 @@ export class ServiceHost implements Host {
     this.#handlers.requireConverters();
     const isHandled = (name: string): boolean => this.#handlers.get(name) !== undefined;
     const subscriptions = narrow(this.platform.topology, this.name, options, isHandled);
-    await this.lifecycle.start((run) => this.#startUp(run, subscriptions), options.onFatal);
+    await this.lifecycle.start((run) => this.#startUp(run, subscriptions), options.onFatal).catch(this.#explain);
   }
 
   stop(options?: StopOptions): Promise<void> {
@@ -110,7 +112,7 @@ export class ServiceHost implements Host {
   }
 
   async request(name: string, body: unknown, options?: RequestOptions): Promise<unknown> {
-    return this.requester.request(this.commandToSend(name), body, firstStamp(options), options);
+    return this.requester.request(this.commandToSend(name), body, firstStamp(options), options).catch(this.#explain);
   }
 
   async transaction<Value>(write: (draft: Draft) => Value | Promise<Value>): Promise<Value> {
@@ -120,7 +122,7 @@ export class ServiceHost implements Host {
       const value = await write(draft);
       if (this.#isClosed) throw closed();
       this.#writer ??= new Writer(this.transactionsFor('writer'), this.platform.clock);
-      await draft.commit(this.#writer);
+      await draft.commit(this.#writer).catch(this.#explain);
       return value;
     } finally {
       draft.seal();
@@ -160,6 +162,14 @@ export class ServiceHost implements Host {
     this.#isClosed = true;
     await Promise.all([this.#writer?.close(), this.requester.close()]);
   }
+
+  readonly #explain = (error: unknown): never => {
+    const { topology, login } = this.platform;
+    const env = topology.environment.name;
+    const principal = servicePrincipal(topology.catalog, this.entry, env);
+    const [role, key] = [`the service ${this.name}`, `services.${this.name}.principal`];
+    return explainDenial(error, { role, key, env, principal, login });
+  };
 
   #register(role: 'handles' | 'subscribes', name: string, run: HandlerFunction, options?: UntypedHandlerOptions): this {
     const message = allowedForService(this.platform.topology.catalog, this.entry, role, name);

@@ -17,6 +17,7 @@ import { SystemHost } from '../service/system.ts';
 import type { TelemetryObserver } from '../telemetry/handle.ts';
 import { type CommittedRecord, MemoryCluster } from './memory/cluster.ts';
 import { type Committed, type DeadLetter, deadLetterIn, messageIn, type SeenMessage } from './seen.ts';
+import { warnIfStalled } from './stalled-request.ts';
 import { VirtualClock } from './virtual-clock.ts';
 
 /** The environment, time and listeners of a system in memory. */
@@ -71,6 +72,7 @@ export async function connectInMemory<Types extends CatalogTypes>(
     logger,
     observer: options.observer as Observer | undefined,
     cluster: new MemoryCluster(clock),
+    isWorking: () => false,
   };
   return new MemorySystem(catalog, world) as unknown as InMemorySystem<Types>;
 }
@@ -80,9 +82,12 @@ interface World extends Pick<Platform, 'logger' | 'observer'> {
   readonly env: string;
   readonly clock: VirtualClock;
   readonly cluster: MemoryCluster;
+  /** Whether a handler is at work in any of them, other than waiting for a request. */
+  isWorking(): boolean;
 }
 
-function platformOf(catalog: Catalog, { env, cluster, clock, logger, observer }: World): Platform {
+function platformOf(catalog: Catalog, world: World): Platform {
+  const { env, cluster, clock, logger, observer } = world;
   const topology = new Topology(withoutFraming(modelOf(catalog)), env);
   createTopics(cluster, topology);
   return {
@@ -94,6 +99,7 @@ function platformOf(catalog: Catalog, { env, cluster, clock, logger, observer }:
     random: () => 0,
     sessionTimeout: 8000,
     isLenient: true,
+    onCall: (call) => warnIfStalled(call, clock, () => world.isWorking()),
   };
 }
 
@@ -126,6 +132,8 @@ class MemorySystem extends SystemHost {
     const { clock } = world;
     super(platformOf(catalog, world));
     this.#world = world;
+    world.isWorking = () =>
+      this.#running().some(({ openRequests }) => openRequests === 0) || this.#everyHost().some(({ isBusy }) => isBusy);
     clock.quiet = () => this.#settle(PATIENCE);
     this.clock = {
       now: () => clock.now(),

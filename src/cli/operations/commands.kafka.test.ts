@@ -41,6 +41,7 @@ beforeAll(async () => {
   });
   system.service('geocoder').handle(LOOK_UP, ({ text }) => {
     if (text.startsWith('unknown')) throw new Failure('not-found', `No match for ${text}`);
+    if (text === 'broken') return { text: 1n };
     if (text.includes('owned') && !isMended) throw new Reject(`Cannot read ${text}`);
     return { text };
   });
@@ -105,6 +106,10 @@ test('the operator’s ACLs cover an incident from pause to redrive, with the se
 
   await system.service('geocoder').stop();
   expect((await run('dlq', 'list')).stdout).toContain(letter.id);
+  expect((await run('dlq', 'list', '--error', 'other')).stdout).toContain('The filters leave out 1.');
+  for (const command of ['list', 'redrive'])
+    await expect(run('dlq', command, '--client', 'cmr')).rejects.toThrow('"crm"?');
+  expect((await run('trace', letter.id)).stdout).toContain(`dead letter ${letter.id} after 1 attempt`);
   expect((await run('dlq', 'list', '--causes')).stdout).toContain(letter.cause);
   expect((await run('dlq', 'show', letter.id)).stdout).toMatch(/state +unresolved.*Payload/s);
   expect((await run('dlq', 'redrive', '--all', '--dry-run')).stdout).toBe('1 dead letter would be redriven.\n');
@@ -126,6 +131,8 @@ test('the operator’s ACLs cover an incident from pause to redrive, with the se
   expect(JSON.parse((await runAs('crm', ...sending('Storgatan 1'), '--wait')).stdout)).toEqual({ text: 'Storgatan 1' });
   const failed = await runAs('crm', ...sending(`unknown${HOSTILE}`), '--wait');
   expect(failed).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('[not-found]') });
+  const broken = await runAs('crm', ...sending('broken'), '--wait', '--message-id', 'b1');
+  expect(broken.stderr).toContain('millrace dlq list --message-id b1');
 });
 
 test('send needs the sender’s principal, and an event its publisher’s', async () => {
@@ -135,6 +142,15 @@ test('send needs the sender’s principal, and an event its publisher’s', asyn
   });
   const { stdout } = await runAs('shop-till', 'send', PLACED, '--service', 'till', '--data', '{"id":"a"}');
   expect(await json('tail', PLACED, '--since', 'all', '-n', '1')).toMatchObject({ messageId: stdout.trim() });
+});
+
+test('a denial names the login and the principal that is needed', async () => {
+  await expect(runAs('crm', 'lag')).rejects.toThrow(/login is "crm".*User:shop-operator.*access\.operator/);
+  const publishing = runAs('crm', 'send', PLACED, '--service', 'till', '--data', '{"id":"a"}');
+  await expect(publishing).rejects.toThrow(/login is "crm".*User:shop-till/);
+  const billing = system.service('billing');
+  for (const { name } of system.catalog.services.get('billing').subscribes) billing.on(name, () => {});
+  await expect(billing.start()).rejects.toThrow(/login is "shop-geocoder".*services\.billing\.principal/);
 });
 
 test('doctor says what the operator may not look at, and finds a lone broker’s faults', async () => {

@@ -36,7 +36,7 @@ export function register(program: Command, exporter: Command): void {
 
   operation(program, 'trace')
     .description("one chain's timeline, across topics; exit 1 if nothing is found")
-    .argument('<id>', 'a message, correlation or trace id')
+    .argument('<id>', 'a message, correlation, trace or dead letter id')
     .option('--since <time>', 'how far back to search: a duration, an ISO 8601 time, or "all"', '24h')
     .action(async (id, flags) => (await import('./trace.ts')).traceCommand(id, flags));
 

@@ -1,11 +1,13 @@
 import { resolveClusterId, resolveConnection } from '../../catalog/connection.ts';
 import type { Catalog } from '../../catalog/model.ts';
+import { operatorPrincipal } from '../../catalog/principals.ts';
 import { systemClock } from '../../core/clock.ts';
 import { silentLogger } from '../../core/logger.ts';
 import { connectAdmin } from '../../kafka/admin/connect-admin.ts';
 import { connectKafka } from '../../kafka/kafka-broker.ts';
 import type { Deployment } from '../../operations/deployment.ts';
 import { requireCluster } from '../../plan/make-plan.ts';
+import { explainDenial, loginOf } from '../../service/denial.ts';
 import { randomInstance } from '../../service/platform.ts';
 import { targetOf, withAdmin } from '../cluster/target.ts';
 import type { ClusterFlags } from '../shared-options.ts';
@@ -41,9 +43,14 @@ export async function connectDeployment({
 }
 
 export async function withDeployment<T>(flags: ClusterFlags, work: (deployment: Deployment) => Promise<T>): Promise<T> {
-  const deployment = await connectDeployment(await targetOf(flags));
+  const target = await targetOf(flags);
+  const deployment = await connectDeployment(target);
   try {
     return await work(deployment);
+  } catch (error) {
+    const { env } = flags;
+    const [principal, login] = [operatorPrincipal(target.topology.catalog, env), loginOf(target.connection.sasl)];
+    return explainDenial(error, { role: 'the operator', key: 'access.operator', env, principal, login });
   } finally {
     await deployment.close();
   }

@@ -1,3 +1,4 @@
+import { clientNamed } from '../../catalog/lookup.ts';
 import { printable } from '../../catalog/problems.ts';
 import { MillraceError } from '../../core/errors.ts';
 import { formatCount, SECOND } from '../../core/units.ts';
@@ -48,6 +49,13 @@ function filterOf({
   return { ...texts, since: moment(since), until: moment(until) };
 }
 
+/** A misspelt client would read as "all is well". One that has left the catalog is fine while letters still name it. */
+function requireKnownClient(index: DeadLetters, { client }: DeadLetterFilter): void {
+  const { catalog } = index.deployment.topology;
+  if (client === undefined || catalog.services.has(client) || index.select({ client }).length > 0) return;
+  clientNamed(catalog, client);
+}
+
 function withIndex<T>(flags: ClusterFlags, work: (index: DeadLetters) => T | Promise<T>): Promise<T> {
   return withDeployment(flags, async (deployment) => {
     const index = new DeadLetters(deployment);
@@ -59,9 +67,15 @@ function withIndex<T>(flags: ClusterFlags, work: (index: DeadLetters) => T | Pro
 export function listCommand(flags: DlqFlags): Promise<void> {
   const filter = filterOf(flags);
   return withIndex(flags, (index) => {
+    requireKnownClient(index, filter);
     if (flags.json) return print(inertJson(flags.causes ? index.causes(filter) : index.list(filter)));
     const letters = index.list(filter);
-    if (letters.length === 0) return print('No unresolved dead letters.');
+    if (letters.length === 0) {
+      const others = index.list().length;
+      return print(
+        `No unresolved dead letters${others > 0 ? ` match. The filters leave out ${formatCount(others)}` : ''}.`,
+      );
+    }
     if (flags.causes) return print(renderCauses(index.causes(filter)));
     const { groupPrefix } = index.deployment.topology.environment;
     const rows = (flags.all ? letters : letters.slice(0, SHOWN)).map((letter) => [
@@ -137,9 +151,12 @@ export async function resolveCommand(action: Resolution['action'], ids: string[]
     say(`${formatCount(done)} of ${formatCount(total)}`);
   };
   const options = { action, filter, by: authorOf(flags), reason: flags.reason, dryRun: flags.dryRun, rate: flags.rate };
-  const report = await withDeployment(flags, (deployment) =>
-    interruptible((signal) => resolveDeadLetters(new DeadLetters(deployment), { ...options, signal, onProgress })),
-  );
+  const report = await withDeployment(flags, async (deployment) => {
+    const index = new DeadLetters(deployment);
+    const done = await interruptible((signal) => resolveDeadLetters(index, { ...options, signal, onProgress }));
+    requireKnownClient(index, filter);
+    return done;
+  });
   for (const { id, reason } of report.skipped.slice(0, SHOWN)) say(printable(`Skipped ${id}: ${reason}`));
   print(flags.json ? inertJson(report) : summaryOf(report));
   if (report.skipped.length > 0 || report.left > 0) process.exitCode = 1;

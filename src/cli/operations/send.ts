@@ -1,8 +1,7 @@
 import { loadCatalog } from '../../catalog/load.ts';
 import { readTextFile } from '../../catalog/loading/text-file.ts';
-import { clientNamed, messageNamed, serviceNamed } from '../../catalog/lookup.ts';
+import { messageNamed, serviceNamed } from '../../catalog/lookup.ts';
 import type { Catalog, Message } from '../../catalog/model.ts';
-import { clientPrincipal, servicePrincipal } from '../../catalog/principals.ts';
 import { printable } from '../../catalog/problems.ts';
 import { connect } from '../../connect.ts';
 import { MillraceError, messageOf } from '../../core/errors.ts';
@@ -46,11 +45,11 @@ export async function sendCommand(name: string, flags: SendFlags): Promise<void>
     const result = await sender.request(name, body, { ...ids, timeout, onAccepted: () => say('Accepted') });
     print(inertJson(asJson(result)));
   } catch (error) {
-    if (error instanceof MillraceError && error.code.endsWith('-denied')) throw wrongPrincipal(catalog, flags, error);
     if (!(error instanceof Failure)) throw error;
     const { code, message, details } = error;
     if (flags.json) print(inertJson({ code, message, details }));
     say(printable(`failed: ${message} [${code}]`));
+    if (code === 'internal-error') say(printable(`To see them: millrace dlq list --message-id ${ids.messageId}`));
     process.exitCode = 1;
   } finally {
     await system.close();
@@ -71,19 +70,6 @@ function requireSender(catalog: Catalog, { name, intent }: Message, { client, se
     const problem = `${service} has numbered instances, and writing as one of them would fence the replica that runs.`;
     refuse(problem, 'Write it from the service itself.');
   }
-}
-
-function wrongPrincipal(
-  catalog: Catalog,
-  { client = '', service, env }: SendFlags,
-  cause: MillraceError,
-): MillraceError {
-  const principal =
-    service === undefined
-      ? clientPrincipal(clientNamed(catalog, client), env)
-      : servicePrincipal(catalog, serviceNamed(catalog, service), env);
-  const next = `Only ${principal} may write as ${service ?? client}; the operator may not. Use its credentials.`;
-  return new MillraceError(cause.code, cause.message.replace(` ${cause.next}`, ''), { next, cause });
 }
 
 export function payloadOf(data: string): unknown {

@@ -216,6 +216,6 @@ function byNewest(a: Filed, b: Filed): number {
 
 function noSuchLetter(id: string): MillraceError {
   return new MillraceError('unknown-dead-letter', `There is no dead letter ${JSON.stringify(id.slice(0, 80))}.`, {
-    next: 'Retention may have deleted it. `millrace dlq list` gives the ids; for a message id, use --message-id.',
+    next: 'Retention may have deleted it. `millrace dlq list` gives the ids, and with --message-id those of one message.',
   });
 }

@@ -7,7 +7,7 @@ import { Run } from './support/run.ts';
 const program = new Command('npm start --')
   .description('Runs an example system and checks its result.')
   .addArgument(new Argument('[example]').choices(['geo', 'shop', 'notifications']).default('geo'))
-  .option('--bootstrap <host:port>', 'use this cluster in place of a local Kafka')
+  .option('--bootstrap <host:port>', 'use this cluster in place of a local Kafka; plaintext, with no login')
   .option('--serve', 'geo only: keep running under steady traffic, with the web console')
   .option('--port <number>', "the console's port", parsePort, 7070)
   .showHelpAfterError()

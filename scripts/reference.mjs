@@ -5,8 +5,11 @@ import { dirname, join } from 'node:path';
 
 function commandsPage(path = []) {
   const help = execFileSync(process.execPath, ['dist/cli/main.js', ...path, '--help'], { encoding: 'utf8' });
-  const listed = help.split('\nCommands:\n')[1]?.split('\n\n')[0] ?? '';
-  const names = [...listed.matchAll(/^ {2}([\w-]+)/gm)].map(([, name]) => name).filter((name) => name !== 'help');
+  const listed = help
+    .split('\n\n')
+    .filter((part) => !/^(Arguments|Options):/.test(part))
+    .join('\n');
+  const names = [...listed.matchAll(/^ {2}(\w[\w-]*)/gm)].map(([, name]) => name).filter((name) => name !== 'help');
   const heading = path.length === 0 ? '# Commands' : `## ${path.join(' ')}`;
   const body = help.replace(/^ {2}-h, --help .*\n/m, '').replace(/\nOptions:\n(\n|$)/, '$1');
   return [

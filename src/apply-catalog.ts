@@ -12,8 +12,8 @@ import { registryFor, withSubjects } from './plan/with-subjects.ts';
 
 /** The cluster that {@link applyCatalog} changes. */
 export interface ApplyCatalogOptions extends Pick<ConnectOptions, 'bootstrap' | 'tls' | 'sasl' | 'registry'> {
-  /** An environment of the catalog. The other options override its settings. */
-  readonly env: string;
+  /** Default: `MILLRACE_ENV`, else `dev`. The other options override its settings. */
+  readonly env?: string | undefined;
 }
 
 const PROBLEMS_SHOWN = 10;
@@ -25,13 +25,14 @@ const PROBLEMS_SHOWN = 10;
  * @example await applyCatalog(catalog, { env: 'dev', bootstrap: kafka.bootstrap });
  * @throws MillraceError `apply-failed` if a change was blocked or refused; the others have then been made
  */
-export async function applyCatalog(catalog: Catalog, options: ApplyCatalogOptions): Promise<{ changes: number }> {
-  const topology = new Topology(modelOf(catalog), options.env);
+export async function applyCatalog(catalog: Catalog, options: ApplyCatalogOptions = {}): Promise<{ changes: number }> {
+  const { env = process.env.MILLRACE_ENV || 'dev' } = options;
+  const topology = new Topology(modelOf(catalog), env);
   const desired = desiredOf(topology);
   const registry = registryFor(topology, desired.parts, options.registry);
   // Loaded only now, so that importing millrace does not load the Kafka client.
   const { connectAdmin } = await import('./kafka/admin/connect-admin.ts');
-  const admin = await connectAdmin(resolveConnection(topology.catalog, options.env, options));
+  const admin = await connectAdmin(resolveConnection(topology.catalog, env, options));
   try {
     const plan = await withSubjects(await makePlan(admin, desired), topology, registry);
     const results = await apply(admin, plan, { registry });

@@ -4,11 +4,15 @@ system: { code: "1000", name: "shop" }
 
 environments:
   dev: { bootstrap: "127.0.0.1:9092", brokers: 1 }
-  prod: { bootstrap: "${KAFKA_BOOTSTRAP}", brokers: 3 }
+  prod:
+    bootstrap: "${KAFKA_BOOTSTRAP}"
+    brokers: 3
+    tls: true # or { ca: certs/ca.pem } for an authority of your own
+    sasl: { mechanism: SCRAM-SHA-512, username: "${KAFKA_USER}", password: "${KAFKA_PASSWORD}" }
 
 glossary:
   entities: [order]
-  actions:
+  actions: # each verb, and its past participle, which names results and events
     place: placed
 
 domains:

@@ -86,7 +86,7 @@ function resolveTls(catalog: Catalog, env: string): Tls | undefined {
         'tls-file-unreadable',
         `Cannot read ${shown} for environments.${env}.tls.${part} (${code}).`,
         {
-          next: 'Give PEM text, or the path of a PEM file relative to the catalog.',
+          next: `Give PEM text, or the path of a PEM file relative to ${catalog.file === undefined ? 'the working directory' : 'the catalog'}.`,
         },
       );
     }

@@ -1,4 +1,5 @@
-import { dirname, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { MillraceError, messageOf } from '../core/errors.ts';
 import { formatCount } from '../core/units.ts';
@@ -67,9 +68,11 @@ export function readCatalogText(file: string): string {
     return readTextFile(file);
   } catch (cause) {
     const missing = (cause as NodeJS.ErrnoException).code === 'ENOENT';
+    const nearby = [file.replace(/\.yaml$/, '.yml'), join('..', file), join('../..', file)].find(existsSync);
+    const elsewhere = nearby && `There is ${nearby}: name it with --catalog.`;
     throw new MillraceError('catalog-unreadable', `Cannot read the catalog ${file}: ${messageOf(cause)}.`, {
       next: missing
-        ? 'Name it with --catalog, or run `millrace init` to start one.'
+        ? (elsewhere ?? 'Name it with --catalog, or run `millrace init` to start one.')
         : 'A catalog is a YAML file of up to 2 MiB, saved as UTF-8.',
       cause,
     });

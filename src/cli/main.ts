@@ -15,8 +15,16 @@ const program = new Command('millrace').description(description).version(version
 const exporter = new Command('export').description("write the catalog in another tool's format");
 
 // Each area only declares its commands here, and imports what they need when one runs, so that `--help` is instant.
-for (const area of [local, catalog, cluster, contracts, operations, webConsole]) area.register(program, exporter);
-program.addCommand(exporter);
+const AREAS = {
+  'Write and check a catalog:': [catalog, contracts],
+  'Set up a cluster:': [local, cluster],
+  'Operate a running system:': [operations, webConsole],
+};
+for (const [heading, areas] of Object.entries(AREAS)) {
+  program.commandsGroup(heading);
+  for (const area of areas) area.register(program, exporter);
+}
+program.commandsGroup('Other:').addCommand(exporter).helpCommand(true);
 
 // `millrace topics | head` closes the pipe early, which is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

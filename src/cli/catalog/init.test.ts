@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { spawnSource } from '../../../test/support/processes.ts';
+import { runCli, spawnSource } from '../../../test/support/processes.ts';
 import { parseCatalog } from '../../catalog/load.ts';
 import { typedCatalog } from '../../generate/typescript.ts';
 import { originOf } from './init.ts';
@@ -25,6 +25,12 @@ test('the starter compiles, and a wrong payload in it does not', async () => {
   expect(await typeErrorsIn(dir)).toEqual([expect.stringMatching(/^src\/wrong\.ts/)]);
 });
 
+test('a command in a subfolder of the project names the catalog above it', async () => {
+  const { dir } = await starter('books');
+  const { stderr } = await runCli(['topics'], { cwd: join(dir, 'src') });
+  expect(stderr).toContain('There is ../millrace.yaml: name it with --catalog.');
+});
+
 test('a package.json from npm is added to, and keeps what it says', async () => {
   const { dir, run, write } = project();
   const scripts = { test: 'echo "Error: no test specified" && exit 1', check: 'make' };
@@ -32,7 +38,7 @@ test('a package.json from npm is added to, and keeps what it says', async () => 
   await run('init');
   expect(JSON.parse(read(dir, 'package.json'))).toMatchObject({
     ...{ name: 'mine', type: 'module', dependencies: { millrace: '^0.1.0' } },
-    scripts: { test: 'tsx --test src/orders.test.ts', check: 'make' },
+    scripts: { test: 'millrace generate && tsx --test src/*.test.ts', check: 'make' },
     devDependencies: { tsx: expect.stringMatching(/^\^\d/) },
   });
 });

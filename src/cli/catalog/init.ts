@@ -25,9 +25,11 @@ const PACKAGE = fileURLToPath(new URL('../../..', import.meta.url));
 const SOURCES = ['src/orders.ts', 'src/orders.test.ts', 'src/service.ts', 'src/client.ts'];
 const SCRIPTS = {
   kafka: 'millrace dev',
-  service: 'tsx src/service.ts',
-  client: 'tsx src/client.ts',
-  test: 'tsx --test src/orders.test.ts',
+  // Programs import the generated catalog, so each makes sure that it is current.
+  service: 'millrace generate && tsx src/service.ts',
+  client: 'millrace generate && tsx src/client.ts',
+  test: 'millrace generate && tsx --test src/*.test.ts',
+  build: 'millrace generate && tsc --noEmit false --outDir dist',
   generate: 'millrace generate',
   check: 'millrace check src && millrace generate --check && tsc',
 };
@@ -71,7 +73,7 @@ function filesFor(dir: string, { name, code }: InitFlags): Map<string, string> {
   const taken = [...files.keys()].filter((file) => existsSync(join(dir, file)));
   if (taken.length > 0) throw inTheWay(`${listOf(taken)} would be overwritten.`);
 
-  const defaults = { 'tsconfig.json': template('tsconfig.json'), '.gitignore': 'node_modules/\n' };
+  const defaults = { 'tsconfig.json': template('tsconfig.json'), '.gitignore': 'node_modules/\ndist/\n' };
   for (const [file, text] of Object.entries(defaults)) if (!existsSync(join(dir, file))) files.set(file, text);
   return files.set('package.json', `${JSON.stringify(manifestFor(dir, name), null, 2)}\n`);
 }

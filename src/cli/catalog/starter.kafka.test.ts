@@ -15,7 +15,12 @@ test("the starter's client is answered by its service, and size finds the record
   write('millrace.gen.ts', typedCatalog(catalog));
   const onDisk = async () => (await json('size --live')).topics.filter(({ actualBytes }) => actualBytes !== null);
   expect(await onDisk()).toEqual([]);
-  await applyCatalog(catalog, { env: 'dev' });
+  const early = await spawnSource('src/service.ts', [], { cwd: dir }).finished;
+  expect(early).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^[^\n]*millrace apply.*\[topic-missing\]\n$/),
+  });
+  await applyCatalog(catalog);
 
   const service = spawnSource('src/service.ts', [], { cwd: dir });
   onTestFinished(() => service.child.kill('SIGKILL'));

@@ -12,6 +12,7 @@ import { parsePlan } from '../../plan/saved-plan.ts';
 import { validate } from '../../plan/validate.ts';
 import { registryFor, withSubjects } from '../../plan/with-subjects.ts';
 import { print, say } from '../output.ts';
+import { noteStaleTypes } from '../stale-types.ts';
 import { type PlanningFlags, planOptionsOf, printPlanJson } from './plan.ts';
 import { interruptible, targetOf, withAdmin } from './target.ts';
 
@@ -56,6 +57,7 @@ export async function applyCommand(file: string | undefined, flags: ApplyFlags):
     if (await isBehind(admin, results)) say('The brokers are still creating the logs of the new topics.');
     if (plan.blocked.length > 0 || results.some(({ result }) => result === 'failed')) process.exitCode = 1;
   });
+  await noteStaleTypes(topology.catalog, flags.catalog);
 }
 
 /** Only a courtesy, so a cluster that no longer answers does not turn the results into an error. */

@@ -7,6 +7,7 @@ import { Topology } from '../../catalog/topology.ts';
 import { type Cluster, startCluster } from '../../local/cluster.ts';
 import { print, say } from '../output.ts';
 import type { EnvironmentFlags } from '../shared-options.ts';
+import { noteStaleTypes } from '../stale-types.ts';
 
 export interface DevFlags extends EnvironmentFlags {
   readonly port?: number;
@@ -31,6 +32,7 @@ export async function dev(flags: DevFlags): Promise<void> {
     cluster = await startCluster({ port, brokers, dir: flags.dir, progress: say, signal });
     if (catalog && environment) await createTopics(catalog, environment, cluster.bootstrap);
     else say(`There is no ${flags.catalog} here, so no topics were created.`);
+    if (catalog) await noteStaleTypes(catalog, flags.catalog);
     print(cluster.bootstrap);
     say(`Kafka is ready. Ctrl-C stops it and ${flags.dir ? `keeps its data in ${flags.dir}` : 'deletes its data'}.`);
 

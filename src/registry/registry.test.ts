@@ -1,0 +1,63 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import { expect, onTestFinished, test } from 'vitest';
+import { makeCertificates } from '../../test/support/certificates.ts';
+import { Registry } from './registry.ts';
+
+async function listening(server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `127.0.0.1:${server.address().port}`;
+}
+
+/** A registry that gives these answers in turn: a status, a body, and headers. */
+async function registryThatSays(...answers) {
+  const asked = [];
+  const server = createServer((request, response) => {
+    const [status, body, headers] = answers[asked.push(request.url) - 1];
+    response.writeHead(status, headers).end(JSON.stringify(body));
+  });
+  return { asked, registry: new Registry({ url: `http://${await listening(server)}` }) };
+}
+
+const TEXT = { schemaType: 'AVRO', schema: '"int"' };
+const RATE_LIMIT = [429, { error_code: 42901 }, { 'retry-after': '0' }];
+const PLAIN_404 = [404, { error_code: 404, message: 'HTTP 404 Not Found' }];
+
+test('rides out a rate limit and a change of leader', async () => {
+  const { registry } = await registryThatSays([500, { error_code: 50004 }], RATE_LIMIT, [200, { id: 7 }]);
+  expect(await registry.register('s', TEXT)).toBe(7);
+});
+
+test('gives up after five attempts, and at once on a refusal', async () => {
+  const { registry, asked } = await registryThatSays(...Array(5).fill(RATE_LIMIT), [409, { message: 'Incompatible' }]);
+  await expect(registry.register('s', TEXT)).rejects.toMatchObject({ code: 'registry-unavailable' });
+  await expect(registry.register('s', TEXT)).rejects.toMatchObject({ code: 'registry-refused' });
+  expect(asked).toHaveLength(6);
+});
+
+test.each([
+  ["Confluent's registry under a wrong base path", [PLAIN_404, PLAIN_404]],
+  ['a proxy', [[404, { message: 'no route' }]]],
+])('does not take the 404 of %s for a missing schema', async (_, answers) => {
+  const { registry } = await registryThatSays(...answers);
+  await expect(registry.schemaById(1)).rejects.toMatchObject({ code: 'registry-unavailable' });
+});
+
+test('takes a 404 for a missing schema if its code says so, or once the base path has proved right', async () => {
+  const { registry, asked } = await registryThatSays([404, { error_code: 40403 }], PLAIN_404, [200, []], PLAIN_404);
+  for (const id of [1, 2, 3]) expect(await registry.schemaById(id)).toBeUndefined();
+  expect(asked).toEqual(['/schemas/ids/1', '/schemas/ids/2', '/schemas/types', '/schemas/ids/3']);
+});
+
+test('has the references of an Avro schema resolved', async () => {
+  const references = [{ name: 'Money', subject: 'money', version: 1 }];
+  const { registry, asked } = await registryThatSays([200, { schema: '"Money"', references }], [200, TEXT]);
+  expect([await registry.schemaById(1), asked[1]]).toEqual([TEXT, '/schemas/ids/1?format=resolved']);
+});
+
+test('says how to trust a private authority', async () => {
+  const url = `https://${await listening(createTlsServer((await makeCertificates()).server))}`;
+  await expect(new Registry({ url }).has('s')).rejects.toThrow('NODE_EXTRA_CA_CERTS');
+});

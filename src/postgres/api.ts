@@ -17,7 +17,10 @@ export interface StoreOptions {
    * Those of its own replica it sends at once.
    */
   readonly pollInterval?: number | undefined;
-  /** Direct connections for the relay, which needs a session, where the main pool goes through a transaction pooler. */
+  /**
+   * Connections for the relay, which needs a session. Required where the main pool goes through a pooler: direct ones
+   * if that pools by transaction, or else the main pool itself.
+   */
   readonly relayPool?: Pool | undefined;
 }
 
@@ -66,7 +69,7 @@ export interface Store<Types extends CatalogTypes = CatalogTypes, Own extends Se
    * Kafka: the messages leave as soon as any replica of the service is running.
    *
    * @throws Unavailable if the database is down, and nothing was committed
-   * @throws MillraceError `outcome-unknown` if the connection was lost during the commit
+   * @throws MillraceError `outcome-unknown` if the commit got no answer
    */
   transaction<Value>(write: (tx: DatabaseTransaction<Types, Own>) => Value | Promise<Value>): Promise<Value>;
   /** For monitoring: alert on `age` and `refused`. It counts rows, so ask every few seconds at most. */

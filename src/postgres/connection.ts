@@ -22,6 +22,23 @@ export function unavailable(cause: unknown): Unavailable {
   return new Unavailable(`PostgreSQL is unavailable: ${reason}`, { cause });
 }
 
+/**
+ * Whether something other than PostgreSQL answers this pool. The server names its process when a connection is made,
+ * and a pooler, which has no one process to name, makes up a number. Whether it keeps sessions apart cannot be told.
+ */
+export async function isBehindPooler(pool: Pool): Promise<boolean> {
+  const connection = await Connection.from(pool);
+  try {
+    const { processID } = connection.client as { processID?: number | null };
+    const { rows } = await connection.query('select pg_backend_pid() as pid');
+    connection.release();
+    return typeof processID === 'number' && processID !== Number(rows[0].pid);
+  } catch (error) {
+    connection.destroy();
+    throw unavailable(error);
+  }
+}
+
 /** A connection borrowed from a pool. */
 export class Connection {
   readonly client: PoolClient;

@@ -89,6 +89,38 @@ describe.skipIf(!hasPostgres())('on PostgreSQL', () => {
       expect([await bank.count('entries'), await bank.count('outbox')]).toEqual([1, 1]);
     });
 
+    test('does not call a commit failed that outlasts query_timeout', async () => {
+      const { store, bank, pool } = await importer();
+      await bank.rows(
+        `create function stall() returns trigger language plpgsql as
+           'begin perform pg_advisory_xact_lock(hashtext(current_schema())); return null; end';
+         create constraint trigger stall after insert on entries initially deferred for each row execute function stall()`,
+      );
+      const blocker = await bank.pool.connect();
+      await blocker.query('select pg_advisory_lock(hashtext(current_schema()))');
+      pool.once('acquire', (client) => {
+        const query = client.query;
+        client.query = (text, ...rest) =>
+          text === 'commit'
+            ? query({ text, query_timeout: 20 }).finally(() => blocker.release(true))
+            : query(text, ...rest);
+      });
+      await expect(store.transaction((tx) => book(first, tx))).rejects.toMatchObject({ code: 'outcome-unknown' });
+      expect([await bank.count('entries'), await bank.count('outbox')]).toEqual([1, 1]);
+    });
+
+    test.for([
+      ['a statement', (db) => db.query('select pg_sleep(30)')],
+      ['a pause', (db) => waitUntil('the end', () => db.query('select 1').then(() => false, Boolean))],
+    ])('takes transaction_timeout during %s for no outage', async ([, work], { skip }) => {
+      const { store, bank } = await importer();
+      skip((await bank.count("pg_settings where name = 'transaction_timeout'")) === 0, 'It needs PostgreSQL 17');
+      const outcome = store.transaction(({ db }) =>
+        db.query('set local transaction_timeout = 50').then(() => work(db)),
+      );
+      await expect(outcome).rejects.toMatchObject({ code: '25P04' });
+    });
+
     test('publishes in the order in which transactions got a lock, whenever they began or published', async () => {
       const { store, service, system, bank } = await importer();
       await bank.rows('create table counter as select 0 as n');
@@ -164,6 +196,19 @@ describe.skipIf(!hasPostgres())('on PostgreSQL', () => {
       await waitUntil('the next term', async () => (await store.backlog()).waiting === 0);
       expect(lines).toContainEqual(expect.objectContaining({ code: 'relay-displaced' }));
       expect(system.messages(BOOKED)).toHaveLength(1);
+    });
+
+    test('does not start behind a pooler, unless it is given its pool', async () => {
+      const bank = await postgres.bank();
+      // As PgBouncer's clients are told.
+      const pool = postgres.pool(bank).pool.on('connect', (client) => Object.assign(client, { processID: -7 }));
+      const [unaware, aware] = [await newService(), await newService()];
+      const store = await withPostgres(unaware, pool, { schema: bank.schema });
+      await store.transaction((tx) => tx.publish(BOOKED, first));
+      await expect(unaware.start()).rejects.toMatchObject({ code: 'relay-needs-session' });
+      await withPostgres(aware, pool, { schema: bank.schema, relayPool: pool });
+      await aware.start();
+      await waitUntil('the row to be relayed', async () => (await store.backlog()).waiting === 0);
     });
 
     test('refuses a pool that it would use up, unless it has its own', async () => {

@@ -11,6 +11,7 @@ import { requireTopics } from '../service/platform.ts';
 import type { HandlerRoute } from '../service/route.ts';
 import { ServiceHost } from '../service/service.ts';
 import type { Backlog, Database, DatabaseTransaction, Store, StoreOptions } from './api.ts';
+import { isBehindPooler } from './connection.ts';
 import { Inbox } from './inbox.ts';
 import { migrate } from './migrations.ts';
 import { type Boxes, handleOnce } from './once.ts';
@@ -43,9 +44,12 @@ export async function withPostgres<Types extends CatalogTypes, Own extends Servi
   const pollInterval = numberOption('pollInterval', options.pollInterval, 100);
   for (const one of [pool, relayPool]) adopt(one);
   await migrate(pool, tables);
+  const lacksSessions = options.relayPool === undefined && (await isBehindPooler(pool));
   // Only now, so that a call that met an outage can be repeated.
   requireService(service);
   servicesWithStores.add(host);
+  // At the start, since a process that only calls `store.transaction` needs no session.
+  if (lacksSessions) host.companions.push(() => Promise.reject(poolerInTheWay(host.name)));
   const relay = { pool: relayPool, tables, service: name, lease: sessionTimeout, inbox, pollInterval };
   return new StoreHost(host, pool, new Outbox(tables, name, topology), relay) as unknown as Store<Types, Own>;
 }
@@ -60,6 +64,14 @@ function requireService(service: unknown): ServiceHost {
   if (!servicesWithStores.has(service)) return service;
   throw new MillraceError('store-repeated', `The service ${service.name} already has a store.`, {
     next: 'Share that one: a service has one outbox, in one database.',
+  });
+}
+
+/** A transaction pooler would pass the relay's lock, planner settings and isolation level on to other clients. */
+function poolerInTheWay(name: string): MillraceError {
+  const problem = `The pool of ${name} goes through a pooler or a proxy, and the outbox relay needs a session of its own.`;
+  return new MillraceError('relay-needs-session', problem, {
+    next: 'Give the option "relayPool" a direct pool. If the pooler keeps sessions apart, give it this same pool.',
   });
 }
 

@@ -16,7 +16,8 @@ export interface TransactionOptions {
 
 const ENDS_TRANSACTION =
   /^\s*(begin|start\s+transaction|commit|end|abort|prepare\s+transaction|rollback(?!\s+((work|transaction)\s+)?to\b))\b/i;
-const IDLE_TOO_LONG = '25P03';
+/** The server ended the session because of this transaction: it was idle, or it ran past `transaction_timeout`. */
+const TOOK_TOO_LONG = /^25P0[34]$/;
 const LONGEST_SETTING = 2 ** 31 - 1;
 
 /** Runs `work` in one transaction. It rejects with `Unavailable` if the database is to blame. */
@@ -37,8 +38,10 @@ export async function inTransaction<Value>(
     const value = await work(db.handle);
     if (connection.loss) throw connection.loss;
     stage = 'committing';
+    const { command } = await connection.query('commit');
+    stage = 'ended';
     // The server answers a commit with ROLLBACK, and no error, if a statement failed and the error was swallowed.
-    if ((await connection.query('commit')).command !== 'COMMIT') throw swallowed(db.lastError());
+    if (command !== 'COMMIT') throw swallowed(db.lastError());
     return value;
   } catch (error) {
     const wasCommitting = stage === 'committing';
@@ -46,10 +49,13 @@ export async function inTransaction<Value>(
     // An error's text or class cannot tell whether the connection is gone; trying it can.
     const isAlive = await connection.query('rollback').then(Boolean, () => false);
     const cause = db.lastError() ?? connection.loss ?? error;
-    if (isAlive && !saysOutage(cause) && !(wasCommitting && saysOutage(error))) throw error;
+    // A commit that `query_timeout` gave up on goes on in the server, and the rollback merely comes after it.
+    const mayHaveCommitted = wasCommitting && (!isAlive || sqlStateOf(error) === undefined);
+    if (isAlive && !mayHaveCommitted && !saysOutage(cause) && !(wasCommitting && saysOutage(error))) throw error;
     connection.destroy();
-    if (sqlStateOf(connection.loss) === IDLE_TOO_LONG) throw connection.loss;
-    throw wasCommitting && !isAlive && !isRepeatable ? outcomeUnknown(error) : unavailable(cause);
+    if (mayHaveCommitted && !isRepeatable) throw outcomeUnknown(error);
+    const overrun = [connection.loss, db.lastError()].find((one) => TOOK_TOO_LONG.test(sqlStateOf(one) ?? ''));
+    throw overrun ?? unavailable(wasCommitting ? error : cause);
   } finally {
     signal?.removeEventListener('abort', abandon);
     connection.release();
@@ -114,7 +120,7 @@ function swallowed(cause: unknown): MillraceError {
 }
 
 function outcomeUnknown(cause: unknown): MillraceError {
-  return new MillraceError('outcome-unknown', 'The connection to PostgreSQL was lost during the commit.', {
+  return new MillraceError('outcome-unknown', `PostgreSQL did not answer the commit: ${messageOf(cause)}.`, {
     next: 'The writes and the messages were both committed, or neither was: look for the writes before repeating them.',
     cause,
   });

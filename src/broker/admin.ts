@@ -42,8 +42,8 @@ export interface Admin {
   /** Deletes exactly these: no field acts as a wildcard. */
   deleteAcls(acls: readonly AclBinding[], options?: Pick<WriteOptions, 'onProgress'>): Promise<Refusals>;
 
-  listGroups(): Promise<string[]>;
-  /** A group that does not exist is left out. */
+  listGroups(): Promise<GroupListing[]>;
+  /** A group that does not exist is left out, and so is a streams group (KIP-1071). */
   describeGroups(groupIds: readonly string[]): Promise<Map<string, GroupDescription>>;
   /** Every offset that each group has committed, without waiting for open transactions. */
   groupOffsets(groupIds: readonly string[]): Promise<Map<string, OffsetCommit[]>>;
@@ -179,6 +179,8 @@ export interface GroupDescription {
   readonly protocolType: string;
   readonly members: readonly GroupMember[];
 }
+
+export type GroupListing = Omit<GroupDescription, 'members'>;
 
 export interface GroupMember {
   readonly id: string;

@@ -5,13 +5,19 @@ import { readRange } from './read-range.ts';
 
 export interface KnownGroup extends GroupDescription {
   readonly offsets: readonly OffsetCommit[];
+  /** It has members, and is of a kind that cannot be described. */
+  readonly isOpaque?: boolean;
 }
 
 /** Every group of the cluster, with what it reads. */
 export async function readGroups(admin: Admin): Promise<KnownGroup[]> {
-  const ids = await admin.listGroups();
+  const listed = await admin.listGroups();
+  const ids = listed.map(({ id }) => id);
   const [groups, offsets] = await Promise.all([admin.describeGroups(ids), admin.groupOffsets(ids)]);
-  return [...groups.values()].map((group) => ({ ...group, offsets: offsets.get(group.id) ?? [] }));
+  return listed.map((listing) => ({
+    ...(groups.get(listing.id) ?? { ...listing, members: [], isOpaque: !['Empty', 'Dead'].includes(listing.state) }),
+    offsets: offsets.get(listing.id) ?? [],
+  }));
 }
 
 export interface TopicReader {
@@ -26,7 +32,7 @@ export async function readersOf(
   reader: Reader,
 ): Promise<TopicReader[]> {
   const readers: TopicReader[] = [];
-  for (const { id, members, offsets } of groups) {
+  for (const { id, members, offsets, isOpaque } of groups) {
     const positions = offsets.filter((offset) => offset.topic === topic.name);
     // Members tell nothing during a rebalance, or under another protocol: then the offsets must speak for them.
     const live = members.some(
@@ -35,7 +41,7 @@ export async function readersOf(
         assignment.some((partition) => partition.topic === topic.name) ||
         (topics.length === 0 && positions.length > 0),
     );
-    if (live) readers.push({ group: id, state: 'live' });
+    if (live || (isOpaque && positions.length > 0)) readers.push({ group: id, state: 'live' });
     else if (positions.length > 0) {
       readers.push({ group: id, state: (await hasUnread(positions, topic.extents, reader)) ? 'behind' : 'finished' });
     }

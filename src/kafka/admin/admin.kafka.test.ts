@@ -1,4 +1,5 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { startProxy } from '../../../test/support/proxy.ts';
 import { sharedBootstrap, uniqueName, waitUntil } from '../../../test/support/rigs.ts';
 import { connectBroker } from './broker.fixture.ts';
 import { connectAdmin } from './connect-admin.ts';
@@ -94,7 +95,7 @@ test('describes a group with its members, assignments and offsets', async () => 
   const offset = { topic, partition: 1, offset: 0, metadata: 'note' };
   await group.commit(await waitUntil('the group to form', () => group.generation), [offset]);
 
-  expect(await admin.listGroups()).toContain(groupId);
+  expect(await admin.listGroups()).toContainEqual({ id: groupId, state: 'Stable', protocolType: 'consumer' });
   const groups = await admin.describeGroups([groupId, uniqueName()]);
   const assignment = [0, 1].map((partition) => ({ topic, partition }));
   expect([...groups.values()]).toMatchObject([
@@ -106,6 +107,16 @@ test('describes a group with its members, assignments and offsets', async () => 
   ]);
   expect((await admin.groupOffsets([groupId])).get(groupId)).toEqual([offset]);
   await group.leave();
+});
+
+test('counts partitions as added when the answer to the first attempt was lost', async () => {
+  const name = await newTopic();
+  const proxy = await startProxy(sharedBootstrap());
+  const proxied = await connectAdmin({ bootstrap: proxy.bootstrap });
+  onTestFinished(() => proxied.close().then(() => proxy.close()));
+  const CREATE_PARTITIONS = 37;
+  const lost = proxy.dropResponse('any', { when: ({ apiKey }) => apiKey === CREATE_PARTITIONS });
+  expect([await proxied.growTopics([{ name, partitions: 2 }]), lost.hits]).toEqual([[undefined], 1]);
 });
 
 test('shows a transaction while it is open', async () => {

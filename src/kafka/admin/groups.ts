@@ -1,18 +1,24 @@
 import { consumerGroupDescribeV0, describeGroupsV5, listGroupsV4, offsetFetchV8, Reader } from '@platformatic/kafka';
-import type { GroupDescription, GroupMember } from '../../broker/admin.ts';
+import type { GroupDescription, GroupListing, GroupMember } from '../../broker/admin.ts';
 import type { OffsetCommit } from '../../broker/group.ts';
 import { check, errorName } from '../error-codes.ts';
-import { supports, versionsOf } from '../first-contact.ts';
+import { versionsOf } from '../first-contact.ts';
 import type { Node } from '../metadata.ts';
+import { supports } from '../versions.ts';
 import { batches, type Session } from './session.ts';
+import { type ShareGroup, shareGroupDescribe } from './share-group-request.ts';
 
-export async function listGroups(session: Session): Promise<string[]> {
-  const ids = await session.askEvery(async (node) => {
+type ModernGroup = consumerGroupDescribeV0.ConsumerGroupDescribeResponse['groups'][number] | ShareGroup;
+
+const ABSENT = ['GROUP_ID_NOT_FOUND', 'UNSUPPORTED_VERSION'];
+
+export async function listGroups(session: Session): Promise<GroupListing[]> {
+  const listed = await session.askEvery(async (node) => {
     const { errorCode, groups } = await session.channel.send(node, listGroupsV4.api, [], []);
     check(errorCode);
-    return groups.map(({ groupId }) => groupId);
+    return groups.map(({ groupId: id, groupState: state, protocolType }) => ({ id, state, protocolType }));
   });
-  return [...new Set(ids)].sort();
+  return [...new Map(listed.map((group) => [group.id, group])).values()].sort((a, b) => (a.id < b.id ? -1 : 1));
 }
 
 /** Asks each group's coordinator, a bounded number of groups at a time. */
@@ -59,11 +65,21 @@ async function describeClassic({ channel }: Session, node: Node, id: string): Pr
   return { id, state, protocolType, members };
 }
 
-/** A group under the protocol of KIP-848. */
+/** A consumer group under the protocol of KIP-848, or a share group. Each request finds only its own kind. */
 async function describeModern({ channel }: Session, node: Node, id: string): Promise<GroupDescription | undefined> {
-  if (!supports(await versionsOf(channel, node), consumerGroupDescribeV0.api)) return undefined;
-  const [group] = (await channel.send(node, consumerGroupDescribeV0.api, [id], false)).groups;
-  if (!group || ['GROUP_ID_NOT_FOUND', 'UNSUPPORTED_VERSION'].includes(errorName(group.errorCode))) return undefined;
+  const versions = await versionsOf(channel, node);
+  if (supports(versions, consumerGroupDescribeV0.api)) {
+    const [group] = (await channel.send(node, consumerGroupDescribeV0.api, [id], false)).groups;
+    if (group && !ABSENT.includes(errorName(group.errorCode))) return modern(id, 'consumer', group);
+  }
+  if (supports(versions, shareGroupDescribe)) {
+    const [group] = (await channel.send(node, shareGroupDescribe, id)).groups;
+    if (group && !ABSENT.includes(errorName(group.errorCode))) return modern(id, 'share', group);
+  }
+  return undefined;
+}
+
+function modern(id: string, protocolType: string, group: ModernGroup): GroupDescription {
   check(group.errorCode, { groupId: id }, group.errorMessage);
   const members = group.members.map(({ memberId, clientId, clientHost, subscribedTopicNames, assignment }) => ({
     id: memberId,
@@ -74,7 +90,7 @@ async function describeModern({ channel }: Session, node: Node, id: string): Pro
       partitions.map((partition) => ({ topic: topicName, partition })),
     ),
   }));
-  return { id, state: group.groupState, protocolType: 'consumer', members };
+  return { id, state: group.groupState, protocolType, members };
 }
 
 /** Java writes an address as `name/address`, mostly without the name. */

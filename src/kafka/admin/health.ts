@@ -8,7 +8,8 @@ import {
 import type { ClusterDescription, LogDir, OpenTransaction, ProducerState, Quorum } from '../../broker/admin.ts';
 import type { TopicPartition } from '../../broker/records.ts';
 import { check, errorName, kafkaError } from '../error-codes.ts';
-import { supports, type Versions, versionsOf } from '../first-contact.ts';
+import { versionsOf } from '../first-contact.ts';
+import { supports, type Versions } from '../versions.ts';
 import type { Session } from './session.ts';
 
 const versions = ({ cluster, channel }: Session): Promise<Versions> =>

@@ -70,7 +70,8 @@ export function growTopics(session: Session, topics: readonly Sized[], options?:
     return inOrder(batch.map(nameOf), results, nameOf);
   };
   const known = (node: Node, topic: Sized) => knows(session, node, [topic]);
-  return session.write(topics, { send, known, cost: ({ partitions }) => partitions }, options);
+  const cost = ({ partitions }: Sized): number => partitions;
+  return session.write(topics, { send, known, cost, repeated: 'INVALID_PARTITIONS' }, options);
 }
 
 export function deleteTopics(session: Session, ids: readonly string[]): Promise<Refusals> {

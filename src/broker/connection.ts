@@ -12,7 +12,12 @@ export type SaslOptions =
       readonly username: string;
       readonly password: string;
     }
-  | { readonly mechanism: 'OAUTHBEARER'; readonly token: () => string | Promise<string> };
+  | {
+      readonly mechanism: 'OAUTHBEARER';
+      readonly token: () => string | Promise<string>;
+      /** Sent with the token (KIP-342), such as Confluent Cloud's `logicalCluster` and `identityPoolId`. */
+      readonly extensions?: Readonly<Record<string, string>> | undefined;
+    };
 
 /** How to reach a cluster. */
 export interface ConnectionOptions {

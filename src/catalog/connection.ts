@@ -11,7 +11,11 @@ type Pem = string | Buffer | undefined;
 type Tls = boolean | { readonly ca?: Pem; readonly cert?: Pem; readonly key?: Pem };
 type Sasl =
   | { readonly mechanism: (typeof SASL_MECHANISMS)[number]; readonly username: string; readonly password: string }
-  | { readonly mechanism: 'OAUTHBEARER'; readonly token: () => string | Promise<string> };
+  | {
+      readonly mechanism: 'OAUTHBEARER';
+      readonly token: () => string | Promise<string>;
+      readonly extensions?: Readonly<Record<string, string>> | undefined;
+    };
 
 /** Fits the broker layer's `ConnectionOptions`. */
 export interface Connection {

@@ -1,25 +1,17 @@
-import './node20.ts';
 import { setMaxListeners } from 'node:events';
-import { type API, Connection, ResponseError } from '@platformatic/kafka';
-import { sleep, systemClock } from '../core/clock.ts';
+import type { API } from '@platformatic/kafka';
 import { connectionError } from './connection-errors.ts';
 import { type Address, addressName, type Security } from './endpoint.ts';
 import { closedError } from './error-codes.ts';
+import { Link, type LinkOptions } from './link.ts';
 import { retry } from './retry.ts';
+import { supports, unsupported, type Versions } from './versions.ts';
 
-export interface ChannelOptions {
-  readonly clientId: string;
-  /** Milliseconds without an answer after which a connection is given up, with every request on it. Default 15 s. */
-  readonly requestTimeout?: number | undefined;
-  readonly connectTimeout?: number | undefined;
-}
-
-interface Link {
-  readonly connection: Connection;
-  /** Connected, and not throttled. Every request waits on this, which keeps them in order. */
-  ready: Promise<unknown>;
-  /** What the socket reported; a request only hears that the connection closed. */
-  failure?: unknown;
+export interface ChannelOptions extends LinkOptions {
+  /** What the cluster said that it takes. */
+  readonly versions?: Versions | undefined;
+  /** Told when a broker makes this channel wait, and for how many milliseconds. */
+  readonly throttled?: ((clientId: string, delay: number) => void) | undefined;
 }
 
 /**
@@ -45,6 +37,13 @@ export class Channel {
     return this.#closing.signal;
   }
 
+  /** Resolves once no broker throttles this channel. Undefined if none does. */
+  get unthrottled(): Promise<unknown> | undefined {
+    const now = performance.now();
+    const throttled = [...this.#links.values()].filter(({ throttledUntil }) => throttledUntil > now);
+    return throttled.length > 0 ? Promise.all(throttled.map(({ ready }) => ready)) : undefined;
+  }
+
   /** Sends one request, once. Error codes in the response are the caller's to check: it rejects only for want of one. */
   async send<Args extends unknown[], Response>(
     address: Address,
@@ -52,25 +51,24 @@ export class Channel {
     ...args: NoInfer<Args>
   ): Promise<Response> {
     if (this.signal.aborted) throw closedError();
+    const { clientId, versions, throttled } = this.#options;
     const link = this.#links.get(addressName(address)) ?? this.#connect(address);
     let sent = false;
-    let response: Response;
     try {
       await link.ready;
       sent = true;
-      response = await api.async(link.connection, ...args);
+      const response = await link.ask(api, args);
+      const { throttleTimeMs } = response as { throttleTimeMs?: number };
+      if (throttleTimeMs) throttled?.(clientId, throttleTimeMs);
+      return response;
     } catch (error) {
-      if (!sent || !(error instanceof ResponseError)) {
-        if (sent) this.unanswered++;
-        this.#drop(address, link);
-        throw this.signal.aborted ? closedError() : connectionError([error, link.failure], address, this.#security);
-      }
-      response = error.response as Response;
+      if (sent) this.unanswered++;
+      this.#drop(address, link);
+      if (this.signal.aborted) throw closedError();
+      // A broker hangs up at a request that it does not know. It is sent all the same: the cluster may be upgraded by now.
+      if (sent && versions && !supports(versions, api)) throw unsupported(api);
+      throw connectionError([error, link.failure], address, this.#security);
     }
-    const throttle = (response as { throttleTimeMs?: number }).throttleTimeMs ?? 0;
-    // The broker reads nothing from this connection meanwhile (KIP-219), so a request sent now could time out.
-    if (throttle > 0) link.ready = Promise.all([link.ready, sleep(systemClock, throttle, this.signal)]);
-    return response;
   }
 
   /** Repeats `attempt` while its errors may pass, for `patience` milliseconds or until the channel closes. */
@@ -78,32 +76,15 @@ export class Channel {
     return retry(attempt, this.signal, patience);
   }
 
-  /** Fails the requests under way. The next one connects anew. */
-  disconnect(): void {
-    for (const { connection } of this.#links.values()) destroy(connection);
+  /** Fails the requests under way. */
+  close(): void {
+    this.#closing.abort();
+    for (const link of this.#links.values()) link.close();
     this.#links.clear();
   }
 
-  close(): void {
-    this.#closing.abort();
-    this.disconnect();
-  }
-
   #connect(address: Address): Link {
-    const { clientId, requestTimeout = 15_000, connectTimeout = 5_000 } = this.#options;
-    const connection = new Connection(clientId, {
-      ...this.#security,
-      requestTimeout,
-      connectTimeout,
-      keepAlive: { initialDelay: 30_000 },
-    });
-    const link: Link = { connection, ready: (async () => connection.connect(address.host, address.port))() };
-    connection.on('error', (error) => {
-      link.failure ??= error;
-      // Later, because the library is still handing this error to the requests that wait for the connection.
-      queueMicrotask(() => this.#drop(address, link));
-    });
-    connection.on('close', () => this.#drop(address, link));
+    const link: Link = new Link(address, this.#options, this.#security, () => this.#drop(address, link));
     this.#links.set(addressName(address), link);
     return link;
   }
@@ -111,12 +92,6 @@ export class Channel {
   #drop(address: Address, link: Link): void {
     if (this.#links.get(addressName(address)) !== link) return;
     this.#links.delete(addressName(address));
-    destroy(link.connection);
+    link.close();
   }
-}
-
-function destroy(connection: Connection): void {
-  // `close` stops the library's timers, but it waits for unsent bytes and leaves a failed connection's socket open.
-  connection.close(() => {});
-  connection.socket?.on('error', () => {}).destroy();
 }

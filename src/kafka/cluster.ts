@@ -4,8 +4,9 @@ import type { Logger } from '../core/logger.ts';
 import { Channel, type ChannelOptions } from './channel.ts';
 import { type Address, parseBootstrap, type Security, securityOf } from './endpoint.ts';
 import { asKafkaError, check, kafkaError } from './error-codes.ts';
-import { type Contact, firstContact, supports, tooOld, type Versions } from './first-contact.ts';
+import { type Contact, firstContact } from './first-contact.ts';
 import { Metadata, type Node } from './metadata.ts';
+import { type Request, supports, type Versions } from './versions.ts';
 
 export type ClusterOptions = ConnectionOptions & { readonly clientId: string; readonly logger: Logger };
 
@@ -14,6 +15,8 @@ export type Coordinated = { readonly groupId: string } | { readonly transactiona
 
 /** A wrong address is reported within seconds; a cluster that was reached once is given much longer. */
 const FIRST_CONTACT = { timeout: 4_000, patience: 1_000 };
+/** A throttle of `least` milliseconds or more is logged, once in `every`. */
+const THROTTLE_WARNING = { least: 1_000, every: 60_000 };
 
 /**
  * What all parts share: how to connect, who the brokers are, and what they can do.
@@ -37,6 +40,7 @@ export class Cluster {
   readonly #channels = new Set<Channel>();
   readonly #coordinators = new Map<string, Node>();
   #closed = false;
+  #warnedAt = Number.NEGATIVE_INFINITY;
 
   /** Rejects within seconds, with the cause and the next step, if the cluster cannot be reached or refuses us. */
   static async connect(options: ClusterOptions): Promise<Cluster> {
@@ -70,18 +74,17 @@ export class Cluster {
 
   /** Connections of the caller's own. They close with the cluster at the latest. */
   channel(options: Partial<ChannelOptions> = {}): Channel {
-    const channel = new Channel({ clientId: this.#clientId, ...options }, this.#security);
+    const defaults = { clientId: this.#clientId, versions: this.#versions, throttled: this.#throttled };
+    const channel = new Channel({ ...defaults, ...options }, this.#security);
     this.#channels.add(channel);
     channel.signal.addEventListener('abort', () => this.#channels.delete(channel));
     if (this.#closed) channel.close();
     return channel;
   }
 
-  /** The first of these versions of a request that the cluster supports. */
-  choose<Api extends { key: number; version: number }>(...apis: Api[]): Api {
-    const api = apis.find((candidate) => supports(this.#versions, candidate));
-    if (!api) throw tooOld();
-    return api;
+  /** As of the first contact. */
+  supports(request: Request): boolean {
+    return supports(this.#versions, request);
   }
 
   /** The cluster's level of a feature such as `transaction.version`, as of the first contact. 0 if it has none. */
@@ -120,6 +123,15 @@ export class Cluster {
     this.#closed = true;
     for (const channel of this.#channels) channel.close();
   }
+
+  readonly #throttled = (clientId: string, delay: number): void => {
+    if (delay < THROTTLE_WARNING.least || performance.now() - this.#warnedAt < THROTTLE_WARNING.every) return;
+    this.#warnedAt = performance.now();
+    this.logger.warn(
+      { clientId, delay, code: 'broker-throttled' },
+      'Kafka makes this client wait, because it is over a quota. If this goes on, have the quota raised.',
+    );
+  };
 
   #findCoordinator(type: number, key: string, of: Coordinated): Promise<Node> {
     return this.metadata.askAny(async (address) => {

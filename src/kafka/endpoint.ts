@@ -1,6 +1,7 @@
 import { createSecureContext } from 'node:tls';
-import type { ConnectionOptions as WireOptions } from '@platformatic/kafka';
+import { saslOAuthBearer, type ConnectionOptions as WireOptions } from '@platformatic/kafka';
 import type { ConnectionOptions, SaslOptions, TlsOptions } from '../broker/connection.ts';
+import { DAY } from '../core/units.ts';
 import { KafkaError } from './error-codes.ts';
 
 export interface Address {
@@ -60,23 +61,47 @@ function saslOf(sasl: SaslOptions): Security['sasl'] {
   // session when the next request comes.
   const lazyReauthentication = true;
   if (sasl.mechanism !== 'OAUTHBEARER') return { ...sasl, lazyReauthentication };
+  const extensions = extensionsOf(sasl.extensions);
+  const token = async (): Promise<string> => {
+    try {
+      return await sasl.token();
+    } catch (cause) {
+      throw new KafkaError('retry', 'token-unavailable', 'The SASL token provider failed.', {
+        next: "See this error's cause.",
+        again: 'later',
+        cause,
+      });
+    }
+  };
   return {
     mechanism: sasl.mechanism,
     lazyReauthentication,
-    async token() {
-      try {
-        return await sasl.token();
-      } catch (cause) {
-        throw new KafkaError('retry', 'token-unavailable', 'The SASL token provider failed.', {
-          next: "See this error's cause.",
-          again: 'later',
-          cause,
-        });
-      }
-    },
+    authenticate: (_mechanism, connection, api, _username, _password, _token, done) =>
+      saslOAuthBearer.authenticate(api, connection, token, extensions, (error, answer) =>
+        done(error, answer && { ...answer, sessionLifetimeMs: renewable(answer.sessionLifetimeMs) }),
+      ),
     // A refused token is answered without an error code, by a challenge that the library would take for success.
     authBytesValidator: (challenge, done) => done(challenge.length > 0 ? loginRefused() : null, challenge),
   };
+}
+
+/**
+ * A session lasts as long as its token, and the library renews it after four fifths of that. But a broker refuses two
+ * renewals within a second, and a timer of more than 24 days fires at once.
+ */
+function renewable(lifetime: bigint): bigint {
+  return lifetime > 0n ? BigInt(Math.min(Math.max(Number(lifetime), 1_500), DAY)) : lifetime;
+}
+
+/** The syntax is that of RFC 7628. */
+function extensionsOf(extensions: Readonly<Record<string, string>> = {}): Record<string, string> {
+  for (const [name, value] of Object.entries(extensions)) {
+    if (/^(?!auth$)[A-Za-z]+$/.test(name) && typeof value === 'string' && /^[ -~]+$/.test(value)) continue;
+    throw new KafkaError('configure', 'invalid-option', `The SASL extension ${JSON.stringify(name)} cannot be sent.`, {
+      next: 'Give it a name of letters other than "auth", and a value of printable ASCII.',
+    });
+  }
+  return { ...extensions };
 }
 
 export function loginRefused(): KafkaError {

@@ -3,8 +3,7 @@ import type { Channel } from './channel.ts';
 import { type Address, addressName } from './endpoint.ts';
 import { asKafkaError, check, gravest, KafkaError } from './error-codes.ts';
 import type { MetadataResponse } from './metadata.ts';
-
-export type Versions = apiVersionsV3.ApiVersionsResponse;
+import { supports, unsupported, type Versions } from './versions.ts';
 
 export interface Contact {
   /** A broker that answered at the address which the cluster advertises for it. */
@@ -15,28 +14,18 @@ export interface Contact {
 
 export async function versionsOf(channel: Channel, address: Address): Promise<Versions> {
   const versions = await channel.send(address, apiVersionsV3.api, 'millrace', '1');
-  if (versions.errorCode === UNSUPPORTED_VERSION) throw tooOld();
+  if (versions.errorCode === UNSUPPORTED_VERSION) throw unsupported(apiVersionsV3.api);
   check(versions.errorCode);
   return versions;
 }
 
 const UNSUPPORTED_VERSION = 35;
 
-export function supports({ apiKeys }: Versions, { key, version }: { key: number; version: number }): boolean {
-  return apiKeys.some((api) => api.apiKey === key && api.minVersion <= version && version <= api.maxVersion);
-}
-
-export function tooOld(): KafkaError {
-  return new KafkaError('configure', 'broker-unsupported', 'This broker lacks requests that millrace needs.', {
-    next: 'Use Apache Kafka 3.6 or later.',
-  });
-}
-
 /** One attempt to reach the cluster, which tells apart the ways in which its address or security can be wrong. */
 export async function firstContact(channel: Channel, bootstrap: readonly Address[], sasl: boolean): Promise<Contact> {
   const contact = await firstOf(bootstrap, async (address) => {
     const versions = await versionsOf(channel, address);
-    if (!supports(versions, metadataV12.api)) throw tooOld();
+    if (!supports(versions, metadataV12.api)) throw unsupported(metadataV12.api);
     const metadata = await channel.send(address, metadataV12.api, [], false, false).catch((error: KafkaError) => {
       if (sasl || error.code !== 'broker-unreachable') throw error;
       // A SASL listener tells anyone its versions, and hangs up at any other request. So may a broker that is stopping.

@@ -15,6 +15,7 @@ beforeAll(async () => {
     config: {
       'super.users': 'User:admin;User:ANONYMOUS;User:CN=client',
       'connections.max.reauth.ms': 2_000,
+      'listener.name.sasltls.oauthbearer.connections.max.reauth.ms': 0,
       'transactional.id.expiration.ms': 8_000,
       'transaction.remove.expired.transaction.cleanup.interval.ms': 200,
     },
@@ -82,6 +83,23 @@ describe('a secured cluster', () => {
     };
     await Promise.all([work(login('SCRAM-SHA-512')), work(withToken(provider))]);
     expect(tokens).toBeGreaterThan(8);
+  });
+
+  it('keeps the session of a token that lasts a year', async () => {
+    let tokens = 0;
+    const provider = () => unsignedToken(365 * 86_400 + tokens++);
+    const broker = await connect(cluster.bootstrapOf('SASLTLS'), { ...trusting(), ...withToken(provider) });
+    for (let i = 0; i < 20; i++) await broker.partitionCounts([]);
+    // One for the first contact, and one for the connection that stays.
+    expect(tokens).toBe(2);
+  });
+
+  it("sends a token's extensions", async () => {
+    const sasl = { ...withToken(unsignedToken).sasl, extensions: { logicalCluster: 'lkc-1' } };
+    const { proxy, broker } = await connectThroughProxy(cluster.bootstrapOf('SASL'), { sasl });
+    const login = proxy.delay('any', 0, { when: ({ frame }) => frame.includes('\x01logicalCluster=lkc-1\x01') });
+    await broker.partitionCounts([]);
+    expect(login.hits).toBe(1);
   });
 
   it('names what a principal may not do', async () => {

@@ -35,8 +35,9 @@ async function readTopics(admin: Admin, scope: Scope): Promise<TopicState> {
   const [configs, reassignments] = await Promise.all([
     admin.topicConfigs(ours, new Set(scope.configKeys)),
     admin.reassignments().catch((error: unknown) => {
-      // Teams that share a cluster often have rights on their own topics only. They cannot move replicas either.
-      if (error instanceof BrokerError && error.code === 'cluster-denied') return [];
+      // Teams that share a cluster often have rights on their own topics only. A managed service may lack the request.
+      // Neither can move replicas.
+      if (error instanceof BrokerError && ['cluster-denied', 'broker-unsupported'].includes(error.code)) return [];
       throw error;
     }),
   ]);

@@ -5,7 +5,7 @@ import { without } from '../../broker/without.ts';
 import { sleep, systemClock, within } from '../../core/clock.ts';
 import type { Channel } from '../channel.ts';
 import type { Cluster } from '../cluster.ts';
-import { asKafkaError, check, errorName, unknownOutcome } from '../error-codes.ts';
+import { asKafkaError, check, errorName, KafkaError, unknownOutcome } from '../error-codes.ts';
 import type { Node } from '../metadata.ts';
 import { checkPartitions, commitsByTopic } from '../offsets.ts';
 import { decodeAssignment, encodeSubscription, PROTOCOL_NAME, PROTOCOL_TYPE } from './consumer-protocol.ts';
@@ -117,6 +117,7 @@ export class KafkaMember implements Group {
     const assignments = this.#leadership?.assignments ?? [];
     const member = [groupId, generationId, memberId, null] as const;
     const synced = await this.#joins.send(node, syncGroupV5.api, ...member, PROTOCOL_TYPE, PROTOCOL_NAME, assignments);
+    if (errorName(synced.errorCode) === 'UNKNOWN_SERVER_ERROR') throw notStored(groupId);
     check(synced.errorCode, { groupId });
     return { generation, partitions: decodeAssignment(synced.assignment) };
   }
@@ -188,6 +189,14 @@ export class KafkaMember implements Group {
   #ask<T>(channel: Channel, ask: (coordinator: Node) => Promise<T>, patience?: number): Promise<T> {
     return channel.retry(() => this.#cluster.askCoordinator({ groupId: this.#options.groupId }, ask), patience);
   }
+}
+
+/** The coordinator stores all members' topics and partitions as one record, and has no code for one that is too large. */
+function notStored(groupId: string): KafkaError {
+  const problem = `Kafka could not store the members of the group "${groupId}", most likely because they list too many topics.`;
+  return new KafkaError('configure', 'group-too-large', problem, {
+    next: "Raise max.message.bytes on __consumer_offsets, or run fewer replicas. The broker's log has the exact cause.",
+  });
 }
 
 function isExpulsion(thrown: unknown): boolean {

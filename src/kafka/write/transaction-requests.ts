@@ -14,7 +14,7 @@ import type { Cluster } from '../cluster.ts';
 import { asKafkaError, check, gravest, type KafkaError, kafkaError, unknownOutcome } from '../error-codes.ts';
 import type { Node } from '../metadata.ts';
 import { checkPartitions, commitsByTopic } from '../offsets.ts';
-import { commitOffsetsAndAdd, endAndAdvance } from './requests.ts';
+import { commitOffsetsAndAdd, endAndAdvance, produceAndAdd } from './requests.ts';
 
 const NO_EPOCH: ProducerEpoch = { producerId: -1n, producerEpoch: -1 };
 const NO_MEMBER = { memberId: '', generationId: -1 };
@@ -29,7 +29,10 @@ export class TransactionRequests {
   readonly #timeout: number;
 
   constructor(cluster: Cluster, channel: Channel, options: TransactionalProducerOptions) {
-    this.isV2 = cluster.featureLevel('transaction.version') >= 2;
+    // A proxy passes the cluster's features on, but only the request versions that it knows itself.
+    this.isV2 =
+      cluster.featureLevel('transaction.version') >= 2 &&
+      [produceAndAdd, commitOffsetsAndAdd, endAndAdvance].every((request) => cluster.supports(request));
     this.#cluster = cluster;
     this.#channel = channel;
     this.#id = options.transactionalId;

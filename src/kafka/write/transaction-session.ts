@@ -89,6 +89,8 @@ export class TransactionSession implements TransactionalProducer {
   async #run(records: readonly OutputRecord[], progress: Progress | undefined): Promise<void> {
     const loads = await this.#route(records);
     if (this.#mustAbort) await this.#abort();
+    // The last transaction's throttle must not be served inside this one, whose time-out would run meanwhile.
+    if (loads.length > 0) await this.#data.unthrottled;
     if (this.#mustBumpEpoch) this.#advance(await this.#requests.initialise(this.#epoch));
     const unanswered = this.#unanswered;
     this.#mustAbort = true;

@@ -36,7 +36,7 @@ test('a certificate is PEM text or a path, and a mangled key is not shown', () =
   const tlsOf = (tls) => resolveConnection(withProd({ bootstrap: 'a:1', tls }), 'prod').tls;
   expect(tlsOf({ ca: PEM }).ca).toBe(PEM);
   expect(tlsOf({ ca: 'LICENSE' }).ca).toContain('MIT');
-  expect(() => tlsOf({ ca: 'absent.pem' })).toThrow(/absent\.pem for environments\.prod\.tls\.ca/);
+  expect(() => tlsOf({ ca: 'absent.pem' })).toThrow(/absent\.pem for environments\.prod\.tls\.ca.*working directory/);
   expect(() => tlsOf({ cert: PEM, key: 'MIIEvQIBADANBg' })).toThrow(/^Cannot read the file for/);
 });
 

@@ -106,16 +106,10 @@ export class ClientHost implements Host {
   }
 
   readonly #explain = (error: unknown): never => {
-    const { name, platform } = this;
-    const env = platform.topology.environment.name;
-    const [role, key] = [`the client ${name}`, `clients.${name}.principal`];
-    return explainDenial(error, {
-      role,
-      key,
-      env,
-      principal: clientPrincipal(this.#entry, env),
-      login: platform.login,
-    });
+    const { topology, login } = this.platform;
+    const principal = clientPrincipal(this.#entry, topology.environment.name);
+    const [role, key] = [`the client ${this.name}`, `clients.${this.name}.principal`];
+    return explainDenial(error, { role, key, topology, principal, login });
   };
 
   #command(name: string): Command {

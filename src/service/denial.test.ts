@@ -1,17 +1,29 @@
 import { expect, test } from 'vitest';
 import { BrokerError } from '../broker/errors.ts';
+import { geoWith } from '../catalog/catalog.fixture.ts';
+import { defineCatalog } from '../catalog/load.ts';
+import { Topology } from '../catalog/topology.ts';
 import { explainDenial } from './denial.ts';
 
-const account = { role: 'the client crm', principal: 'User:crm', key: 'clients.crm.principal', env: 'prod' };
+const prodWith = (access) => new Topology(defineCatalog(geoWith({ access })), 'prod');
+const account = { role: 'the client crm', principal: 'User:crm', key: 'clients.crm.principal', topology: prodWith({}) };
 
 test.each([
   ['crm', /^Denied\. User:crm lacks an ACL.*apply --env prod/],
   ['web', /^Denied\. The login is "web", but .* User:crm\. .*clients\.crm\.principal/],
-  [undefined, /^Denied\. .* Connect as that principal, and check/],
+  [undefined, /^Denied\. .* Connect as that principal, or else run/],
 ])('a denial under the login %s says what to do', (login, advice) => {
   const denied = new BrokerError('configure', 'group-denied', 'Denied.', { next: 'Ask somebody.' });
   expect(() => explainDenial(denied, { ...account, login })).toThrow(
     expect.objectContaining({ code: 'group-denied', remedy: 'configure', message: expect.stringMatching(advice) }),
+  );
+});
+
+test('where ACLs are managed elsewhere, the advice is not to apply', () => {
+  const denied = new BrokerError('configure', 'topic-denied', 'Denied.');
+  const topology = prodWith({ managed: false });
+  expect(() => explainDenial(denied, { ...account, topology, login: 'crm' })).toThrow(
+    '`millrace acls --env prod` granted',
   );
 });
 

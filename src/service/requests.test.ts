@@ -85,7 +85,7 @@ test('a time-out is no Failure, and names the id to ask again with', async () =>
   const asked = crm.request(GEOCODE, { text: 'a' }, { timeout: 5000, messageId: 'm7' }).catch((error) => error);
   await system.clock.advance('5s');
   expect(await asked).not.toBeInstanceOf(Failure);
-  expect(await asked).toMatchObject({ code: 'request-timeout', message: expect.stringContaining('"m7"') });
+  expect(await asked).toMatchObject({ code: 'request-timeout', message: expect.stringMatching(/millrace lag.*"m7"/) });
 });
 
 test('a signal ends the wait with its reason', async () => {

@@ -165,10 +165,9 @@ export class ServiceHost implements Host {
 
   readonly #explain = (error: unknown): never => {
     const { topology, login } = this.platform;
-    const env = topology.environment.name;
-    const principal = servicePrincipal(topology.catalog, this.entry, env);
+    const principal = servicePrincipal(topology.catalog, this.entry, topology.environment.name);
     const [role, key] = [`the service ${this.name}`, `services.${this.name}.principal`];
-    return explainDenial(error, { role, key, env, principal, login });
+    return explainDenial(error, { role, key, topology, principal, login });
   };
 
   #register(role: 'handles' | 'subscribes', name: string, run: HandlerFunction, options?: UntypedHandlerOptions): this {

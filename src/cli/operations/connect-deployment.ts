@@ -48,9 +48,9 @@ export async function withDeployment<T>(flags: ClusterFlags, work: (deployment: 
   try {
     return await work(deployment);
   } catch (error) {
-    const { env } = flags;
-    const [principal, login] = [operatorPrincipal(target.topology.catalog, env), loginOf(target.connection.sasl)];
-    return explainDenial(error, { role: 'the operator', key: 'access.operator', env, principal, login });
+    const { topology } = target;
+    const [principal, login] = [operatorPrincipal(topology.catalog, flags.env), loginOf(target.connection.sasl)];
+    return explainDenial(error, { role: 'the operator', key: 'access.operator', topology, principal, login });
   } finally {
     await deployment.close();
   }

@@ -15,6 +15,11 @@ const bytes = (writer, ...all) => all.reduce((_, byte) => writer.appendInt8(byte
 
 const shareHeartbeat = (groupId, topic) => strings(joining(groupId).appendString(null), [topic]).appendTaggedFields();
 
+function consumerHeartbeat(groupId, topic) {
+  const writer = bytes(joining(groupId), NULL, NULL).appendInt32(30_000);
+  return bytes(strings(writer, [topic]), NULL, NULL, EMPTY).appendTaggedFields();
+}
+
 /** A topology of one source topic, and no tasks yet. */
 function streamsHeartbeat(groupId, topic) {
   const writer = bytes(joining(groupId).appendInt32(0), NULL, NULL).appendInt32(30_000).appendInt8(1).appendInt32(0);
@@ -23,8 +28,8 @@ function streamsHeartbeat(groupId, topic) {
   return bytes(writer, ABSENT, EMPTY, NULL, NULL).appendBoolean(false).appendTaggedFields();
 }
 
-test('share groups and streams groups count as readers', async () => {
-  const [topic, share, streams] = [uniqueName(), uniqueName('share'), uniqueName('streams')];
+test('groups of the consumer, share and streams protocols count as readers', async () => {
+  const [topic, consumer, share, streams] = ['t', 'consumer', 'share', 'streams'].map((name) => uniqueName(name));
   await createTopics(sharedBootstrap(), [topic]);
   const admin = await connectAdmin({ bootstrap: sharedBootstrap() });
   onTestFinished(() => admin.close());
@@ -33,10 +38,12 @@ test('share groups and streams groups count as readers', async () => {
   const partitions = [{ partitionIndex: 0, committedOffset: 0n, committedLeaderEpoch: -1, committedMetadata: '' }];
   await ask(offsetCommitV8.api, streams, -1, '', null, [{ name: topic, partitions }]);
   expect(await ask(createAPI(88, 0, streamsHeartbeat, errorCode), streams, topic)).toBe(0);
+  expect(await ask(createAPI(68, 1, consumerHeartbeat, errorCode), consumer, topic)).toBe(0);
   expect(await ask(createAPI(76, 1, shareHeartbeat, errorCode), share, topic)).toBe(0);
 
   const extents = await admin.extents([{ topic, partition: 0 }]);
   expect(await readersOf({ name: topic, extents }, await readGroups(admin), undefined)).toEqual([
+    { group: consumer, state: 'live' },
     { group: share, state: 'live' },
     { group: streams, state: 'live' },
   ]);

@@ -85,7 +85,7 @@ function modern(id: string, protocolType: string, group: ModernGroup): GroupDesc
     id: memberId,
     clientId,
     host: hostOf(clientHost),
-    topics: [subscribedTopicNames].flat(),
+    topics: subscribedTopicNames,
     assignment: assignment.topicPartitions.flatMap(({ topicName, partitions }) =>
       partitions.map((partition) => ({ topic: topicName, partition })),
     ),

@@ -29,7 +29,12 @@ function nativeZstd({ zstdCompressSync, zstdDecompressSync }: NativeZstd): Zstd 
 
 async function wasmZstd(): Promise<Zstd> {
   const wasm = await import('@bokuweb/zstd-wasm');
-  await wasm.init();
+  try {
+    wasm.compress(new Uint8Array(1));
+  } catch {
+    // Only if nobody else has: after a second start, the module's functions and its memory no longer belong together.
+    await wasm.init();
+  }
   const view = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
   return {
     // In WebAssembly the usual level, 3, takes at least twice as long for much the same size.

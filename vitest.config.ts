@@ -1,27 +1,41 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 // Tests import `millrace` by name, as users do, and get the source.
-const conditions = ['millrace-source', 'node'];
+const ssr = { resolve: { conditions: ['millrace-source', 'node'] } };
 const cluster = ['**/*.kafka.test.ts'];
 const exclude = ['**/node_modules/**', 'dist/**', 'assets/**'];
 
 export default defineConfig({
-  ssr: { resolve: { conditions } },
+  ssr,
   test: {
+    globalSetup: 'test/support/shared-build.ts',
     projects: [
       {
-        extends: true,
-        test: { name: 'unit', include: ['**/*.test.ts'], exclude: [...exclude, ...cluster], testTimeout: 60_000 },
+        ssr,
+        test: {
+          name: 'unit',
+          include: ['**/*.test.ts'],
+          exclude: [...exclude, ...cluster],
+          // The default leaves one core idle, which is half of a small machine.
+          maxWorkers: availableParallelism(),
+          testTimeout: 60_000,
+          hookTimeout: 60_000,
+        },
       },
       {
-        extends: true,
+        ssr,
         test: {
           name: 'kafka',
           include: cluster,
           exclude,
           globalSetup: 'test/support/shared-broker.ts',
+          setupFiles: 'test/support/each-file.ts',
+          isolate: false,
           // Brokers and replicas need the processor to themselves: one file at a time, after the unit tests.
           fileParallelism: false,
+          // Within a file, concurrent tests mostly wait.
+          maxConcurrency: 12,
           sequence: { groupOrder: 1 },
           testTimeout: 180_000,
           hookTimeout: 180_000,

@@ -1,16 +1,15 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { spawnProgram } from '../../test/support/processes.ts';
+import { nodeArguments, spawnProgram } from '../../test/support/processes.ts';
 import { sharedBootstrap, uniqueName } from '../../test/support/rigs.ts';
 
 const workflow = parse(readFileSync(new URL('kafka.yml', import.meta.url), 'utf8'));
 const steps = Object.values(workflow.jobs).flatMap((job) => job.steps);
-const NPX = 'npx() { shift; "$NODE" --conditions=millrace-source --import "$TSX" "$CLI" "$@"; }';
+const millrace = [process.execPath, ...nodeArguments()].map((word) => `'${word}'`).join(' ');
+const NPX = `npx() { shift; ${millrace} "$@"; }`;
 
 test("the workflow's steps pass a plan with changes, apply it, and fail one that is blocked", async () => {
   const cwd = mkdtempSync(join(tmpdir(), 'millrace-ci-'));
@@ -19,9 +18,6 @@ test("the workflow's steps pass a plan with changes, apply it, and fail one that
     ...workflow.env,
     KAFKA_BOOTSTRAP: sharedBootstrap(),
     GITHUB_STEP_SUMMARY: join(cwd, 'summary.md'),
-    NODE: process.execPath,
-    TSX: createRequire(import.meta.url).resolve('tsx'),
-    CLI: fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url)),
   };
   const run = (name) => {
     const script = `${NPX}\n${steps.find((step) => step.name === name).run}`;

@@ -33,7 +33,7 @@ const plain = ({ key, value, headers, timestamp }) =>
   JSON.stringify([hex(key), hex(value), headers.map(([name, data]) => [name, hex(data)]), timestamp]);
 const keptForEver = { config: { 'retention.ms': -1 } };
 
-it("writes every codec so that Java's consumer reads it, and leaves out what was aborted", async () => {
+it.concurrent("writes every codec so that Java's consumer reads it, and leaves out what was aborted", async () => {
   const broker = await connect(sharedBootstrap());
   const topics = await Promise.all(CODECS.map(() => newTopic(sharedBootstrap(), keptForEver)));
   const producer = await broker.transactionalProducer({
@@ -49,7 +49,7 @@ it("writes every codec so that Java's consumer reads it, and leaves out what was
   for (const topic of topics) expect(seen.filter((one) => one.topic === topic).map(plain)).toEqual(SAMPLES.map(plain));
 });
 
-it.each(CODECS)("reads %s from Java's producer, and leaves out what was aborted", async (codec) => {
+it.concurrent.each(CODECS)("reads %s from Java's producer, and leaves out what was aborted", async (codec) => {
   const [broker, topic] = [await connect(sharedBootstrap()), await newTopic(sharedBootstrap(), keptForEver)];
   const records = SAMPLES.map((sample) => ({ topic, ...sample }));
   const config = { 'batch.size': 900_000, 'linger.ms': 100 };

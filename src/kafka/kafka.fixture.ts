@@ -1,8 +1,8 @@
 import { promisify } from 'node:util';
 import { describeTransactionsV0 } from '@platformatic/kafka';
-import { onTestFinished } from 'vitest';
 import { startProxy } from '../../test/support/proxy.ts';
 import { createTopics, uniqueName, waitUntil } from '../../test/support/rigs.ts';
+import { onTestFinished } from '../../test/support/test-end.ts';
 import { type TopicSpec, withConnection } from '../../test/support/topics.ts';
 import type { ConnectionOptions } from '../broker/connection.ts';
 import { silentLogger } from '../core/logger.ts';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { first, follow, join, plainProducer, record, transactional } from '../../test/conformance/stage.ts';
-import { startSecureCluster } from '../../test/support/clusters.ts';
+import { QUICK_RETURN, startSecureCluster } from '../../test/support/clusters.ts';
 import { uniqueName, waitUntil } from '../../test/support/rigs.ts';
 import { freePort } from '../local/ports.ts';
 import { connect, connectThroughProxy, newTopic, untilExpired } from './kafka.fixture.ts';
@@ -13,6 +13,7 @@ beforeAll(async () => {
     users: { admin: 'sesame', nobody: 'nothing' },
     authorizer: true,
     config: {
+      ...QUICK_RETURN,
       'super.users': 'User:admin;User:ANONYMOUS;User:CN=client',
       'connections.max.reauth.ms': 2_000,
       'listener.name.sasltls.oauthbearer.connections.max.reauth.ms': 0,
@@ -33,7 +34,7 @@ function unsignedToken(lifetime = 600) {
   return `${part({ alg: 'none' })}.${part({ sub: 'admin', iat: now - 60, exp: now + lifetime })}.`;
 }
 
-describe('a secured cluster', () => {
+describe.concurrent('a secured cluster', () => {
   it.each([
     ['TLS', 'TLS', trusting],
     ['a client certificate', 'MTLS', () => ({ tls: { ca: cluster.ca, ...cluster.client } })],
@@ -115,7 +116,7 @@ describe('a secured cluster', () => {
   });
 });
 
-describe('connecting', () => {
+describe.concurrent('connecting', () => {
   const failing = () => Promise.reject(new Error('The vault is sealed.'));
   const cases = [
     ['a wrong SCRAM password', 'authentication-failed', 'SASL', () => login('SCRAM-SHA-512', 'hunter2')],
@@ -131,17 +132,17 @@ describe('connecting', () => {
     ['a path for a certificate', 'tls-invalid', 'TLS', () => ({ tls: { ca: './ca.pem' } })],
   ];
 
-  it.concurrent.for(cases)('with %s gives %s', async ([, code, listener, security], { expect }) => {
+  it.for(cases)('with %s gives %s', async ([, code, listener, security], { expect }) => {
     const error = await connect(cluster.bootstrapOf(listener), security()).catch((thrown) => thrown);
     expect(error).toMatchObject({ code, next: expect.any(String) });
     expect(error.message).not.toContain('hunter2');
   });
 
-  it.concurrent('with a login but no TLS, to a port that needs both, says to turn TLS on', async ({ expect }) => {
+  it('with a login but no TLS, to a port that needs both, says to turn TLS on', async ({ expect }) => {
     await expect(connect(cluster.bootstrapOf('SASLTLS'), login('SCRAM-SHA-512'))).rejects.toThrow(/turn TLS on/i);
   });
 
-  it.concurrent('to a closed or a silent port says that Kafka cannot be reached there', async ({ expect }) => {
+  it('to a closed or a silent port says that Kafka cannot be reached there', async ({ expect }) => {
     const silent = createServer((socket) => socket.resume().on('error', () => {}));
     await once(silent.listen(0, '127.0.0.1'), 'listening');
     const refused = async (port) =>

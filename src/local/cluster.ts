@@ -13,7 +13,11 @@ import { dataFolderName, type Listener, type NodeLayout, propertiesOf } from './
 
 const MOST_BROKERS = 9;
 /** These start sooner, and cost throughput. */
-const QUICK_JVM = ['-Xmx512m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'];
+export const QUICK_JVM = [
+  ...['-Xmx512m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'],
+  // Verifying Kafka's bytecode takes a quarter of the start. A Java that lacks the flag passes over it.
+  ...['-XX:+IgnoreUnrecognizedVMOptions', '-XX:+UnlockDiagnosticVMOptions', '-XX:-BytecodeVerificationRemote'],
+];
 
 /** What millrace's own commands, tests and benchmarks may ask for beyond the public options. */
 export interface ClusterOptions extends KafkaOptions {

@@ -92,9 +92,9 @@ export class KafkaNode {
   }
 
   /** Lets it hand over and flush, so that its next start needs no recovery. */
-  async stop(): Promise<void> {
+  async stop(patience = STOP_TIMEOUT): Promise<void> {
     this.#process?.kill('SIGTERM');
-    const timer = setTimeout(() => this.kill(), STOP_TIMEOUT);
+    const timer = setTimeout(() => this.kill(), patience);
     await this.#exited;
     clearTimeout(timer);
   }

@@ -1,8 +1,9 @@
 import { applyCatalog, connect } from 'millrace';
 import { readBack } from 'millrace/testing';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { startProxy } from '../../test/support/proxy.ts';
 import { sharedBootstrap, uniqueName, waitUntil } from '../../test/support/rigs.ts';
+import { onTestFinished } from '../../test/support/test-end.ts';
 import { BOOKED, bankCatalog, byAccount, DEPOSIT, MADE } from './bank.fixture.ts';
 
 export const fromRelay = { when: ({ clientId }) => clientId.includes('.outbox.') };

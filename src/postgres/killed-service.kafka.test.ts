@@ -1,5 +1,6 @@
-import { describe, onTestFinished, test } from 'vitest';
+import { describe, test } from 'vitest';
 import { spawnSource, waitUntil } from '../../test/support/rigs.ts';
+import { onTestFinished } from '../../test/support/test-end.ts';
 import { bankOnKafka, fromRelay } from './kafka.fixture.ts';
 import { hasPostgres, usePostgres } from './postgres.fixture.ts';
 import { cutRelay, INBOX_STEPS, RELAY_STEPS } from './steps.fixture.ts';
@@ -27,7 +28,10 @@ function spawnReplica() {
 describe.skipIf(!hasPostgres())('two replicas, of which one gets SIGKILL', () => {
   const postgres = usePostgres();
 
-  test('after every step of the inbox and of the relay', async () => {
+  test.concurrent.for([
+    ['the inbox', INBOX_STEPS],
+    ['the relay', [...RELAY_STEPS, 'kafka-write']],
+  ])('after every step of %s', async ([, steps]) => {
     const rig = await bankOnKafka(postgres);
     const proxies = [await rig.proxy(), await rig.proxy()];
     const { env, schema } = rig;
@@ -55,7 +59,7 @@ describe.skipIf(!hasPostgres())('two replicas, of which one gets SIGKILL', () =>
       return { victim, release: rules[victim].release };
     }
 
-    for (const step of [...INBOX_STEPS, ...RELAY_STEPS, 'kafka-write']) {
+    for (const step of steps) {
       const successor = spawnReplica();
       const { victim, release } = await (step === 'kafka-write' ? trapInKafka() : trapInDatabase(step));
       await replicas[victim].kill();

@@ -1,7 +1,8 @@
 import { withPostgres } from 'millrace/postgres';
 import { connectInMemory, startPostgres } from 'millrace/testing';
-import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { afterAll, beforeAll } from 'vitest';
 import { programAvailable } from '../../test/support/programs.ts';
+import { onTestFinished } from '../../test/support/test-end.ts';
 import { loggerOf } from '../core/logger.ts';
 import { findPostgres } from '../local/postgres.ts';
 import { bankCatalog, createBank, poolOf } from './bank.fixture.ts';

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { applyCatalog, connect } from 'millrace';
 import { withPostgres } from 'millrace/postgres';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { waitUntil } from '../../test/support/rigs.ts';
+import { onTestFinished } from '../../test/support/test-end.ts';
 import { BOOKED, bankCatalog, book, byAccount, NOTE } from './bank.fixture.ts';
 import { bankOnKafka, fromRelay } from './kafka.fixture.ts';
 import { hasPostgres, recordingLogger, usePostgres } from './postgres.fixture.ts';
@@ -10,7 +11,7 @@ import { RelaySession } from './relay-session.ts';
 import { cutRelay } from './steps.fixture.ts';
 import { tablesIn } from './tables.ts';
 
-describe.skipIf(!hasPostgres())('the relay on Kafka', () => {
+describe.concurrent.skipIf(!hasPostgres())('the relay on Kafka', () => {
   const postgres = usePostgres();
 
   async function importer({ catalog, env, bank, bootstrap }, options = {}) {

@@ -2,8 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { classArchive } from '../../test/support/class-archive.ts';
 import { spawnProgram } from '../../test/support/processes.ts';
 import { waitUntil } from '../../test/support/wait.ts';
+import { QUICK_JVM } from '../local/cluster.ts';
+import { findJava } from '../local/installation.ts';
 import { cacheFolder } from '../local/maven.ts';
 
 const VERSION = '2.3.1.Final';
@@ -26,8 +29,9 @@ function installed() {
 export async function startApicurio() {
   const cwd = installed();
   const jar = readdirSync(cwd).find((name) => name.endsWith('-runner.jar'));
-  const settings = ['-XX:TieredStopAtLevel=1', '-Xmx512m', '-Dquarkus.http.host=127.0.0.1', '-Dquarkus.http.port=0'];
-  const { child, output, finished } = spawnProgram('java', [...settings, '-jar', jar], { cwd });
+  const archive = await classArchive('apicurio', cwd);
+  const settings = [...QUICK_JVM, ...archive.flags, '-Dquarkus.http.host=127.0.0.1', '-Dquarkus.http.port=0'];
+  const { child, output, finished } = spawnProgram(await findJava(), [...settings, '-jar', jar], { cwd });
   const listening = () => /Listening on: http:\/\/127\.0\.0\.1:(\d+)/.exec(output.stdout + output.stderr)?.[1];
   const port = await waitUntil(() => `Apicurio to start:\n${output.stdout}${output.stderr}`, listening, {
     timeout: 120_000,
@@ -64,8 +68,9 @@ export async function startApicurio() {
     async stop() {
       this.shut();
       door.close();
-      child.kill('SIGKILL');
+      child.kill(archive.exists ? 'SIGKILL' : 'SIGTERM');
       await finished;
+      archive.keep();
     },
   };
 }

@@ -4,7 +4,7 @@ import { applyCatalog, connect, defineCatalog, loadCatalog } from 'millrace';
 import { SERVICES, startService } from '../../examples/geo/services/index.ts';
 import { Topology } from '../../src/catalog/topology.ts';
 import { silentLogger } from '../../src/core/logger.ts';
-import { startSecureCluster } from '../support/clusters.ts';
+import { QUICK_JVM, startSecureCluster } from '../support/clusters.ts';
 import { uniqueName } from '../support/rigs.ts';
 
 const geo = await loadCatalog(fileURLToPath(new URL('../../examples/geo/millrace.yaml', import.meta.url)));
@@ -20,12 +20,7 @@ export async function startGuardedCluster() {
   const cluster = await startSecureCluster({
     users: Object.fromEntries(USERS.map((user) => [user, PASSWORD])),
     authorizer: true,
-    jvm: [
-      '-Xmx512m',
-      '-XX:+UseSerialGC',
-      '-XX:TieredStopAtLevel=1',
-      '-Dorg.slf4j.simpleLogger.log.kafka.authorizer.logger=info',
-    ],
+    jvm: [...QUICK_JVM, '-Dorg.slf4j.simpleLogger.log.kafka.authorizer.logger=info'],
   });
   const loginOf = (username) => ({
     bootstrap: cluster.bootstrapOf('SASL'),

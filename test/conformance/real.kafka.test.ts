@@ -36,12 +36,12 @@ function describeKafka(bootstrap: () => string) {
   describeLostRequests(stage, bootstrap);
 }
 
-describe('the current Kafka', () => describeKafka(sharedBootstrap));
+describe.concurrent('the current Kafka', () => describeKafka(sharedBootstrap));
 
-describe(`Kafka ${OLD_KAFKA}`, () => {
+describe.concurrent(`Kafka ${OLD_KAFKA}`, () => {
   let [cluster, broker, idler] = [];
   beforeAll(async () => {
-    // Longer than any other test here leaves a producer idle, and shorter than they take together.
+    // Longer than any other test here leaves a producer idle.
     const expiry = {
       'transactional.id.expiration.ms': 15_000,
       'transaction.remove.expired.transaction.cleanup.interval.ms': 200,

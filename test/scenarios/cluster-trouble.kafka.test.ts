@@ -3,10 +3,10 @@ import { createServer } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Reject } from 'millrace';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { OLD_KAFKA, startCluster, startSecureCluster } from '../support/clusters.ts';
+import { OLD_KAFKA, QUICK_RETURN, startCluster, startSecureCluster } from '../support/clusters.ts';
 import { waitUntil } from '../support/wait.ts';
 import { NOTED, orders, PLACE } from './stage/catalog.ts';
-import { buildPrograms, runProgram } from './stage/programs.ts';
+import { runProgram } from './stage/programs.ts';
 import { expectEachOnceInOrder, numbersOf } from './stage/records.ts';
 import { openStage, Stage } from './stage/stage.ts';
 
@@ -18,12 +18,12 @@ const asShop = (password = PASSWORD) => ({
   sasl: { mechanism: 'SCRAM-SHA-512', username: 'store-shop', password } as const,
 });
 
-beforeAll(buildPrograms);
 beforeAll(async () => {
   cluster = await startSecureCluster({
     users: { 'store-shop': PASSWORD },
     authorizer: true,
     config: {
+      ...QUICK_RETURN,
       'connections.max.reauth.ms': 2_000,
       'transactional.id.expiration.ms': 2_000,
       'transaction.remove.expired.transaction.cleanup.interval.ms': 200,
@@ -126,12 +126,12 @@ async function rideOut(t, { bootstrap, nodes }, options, { betweenTransactions }
   expect(await stage.seen('dlq')).toEqual([]);
 }
 
-// A lone Kafka 4.4.0 that crashes within a transaction may leave it hanging (KAFKA-20734).
-test('a service and its caller ride out the crash and restart of the whole cluster', (t) =>
-  rideOut(t, cluster, asShop(), { betweenTransactions: true }));
-
-test('on Kafka 3.6.2 they also do when it crashes amid transactions', async (t) => {
-  const old = await startCluster({ version: OLD_KAFKA });
+test.concurrent('a service and its caller ride out a crash of Kafka 3.6.2 amid transactions', async (t) => {
+  const old = await startCluster({ version: OLD_KAFKA, config: QUICK_RETURN });
   t.onTestFinished(() => old.stop());
   await rideOut(t, old, {}, { betweenTransactions: false });
 });
+
+// A lone Kafka 4.4.0 that crashes within a transaction may leave it hanging (KAFKA-20734).
+test('they ride out the crash and restart of the whole secured cluster', (t) =>
+  rideOut(t, cluster, asShop(), { betweenTransactions: true }));

@@ -1,12 +1,9 @@
-import { beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { zoneNearNoon } from '../support/time-zone.ts';
 import { waitUntil } from '../support/wait.ts';
 import { orders, range } from './stage/catalog.ts';
-import { buildPrograms } from './stage/programs.ts';
 import { expectEachOnceInOrder, numbersOf } from './stage/records.ts';
 import { openStage, SHORT_SESSION } from './stage/stage.ts';
-
-beforeAll(buildPrograms);
 
 // A crash loses what was taken but not yet answered, or answers it again, or lets a key's later commands overtake.
 test.concurrent('20,000 commands, a tenth sent twice, are answered once each under repeated SIGKILL', async (t) => {

@@ -1,11 +1,8 @@
 import { Reject } from 'millrace';
-import { beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { orders } from './stage/catalog.ts';
-import { buildPrograms } from './stage/programs.ts';
 import { expectEachOnceInOrder, numbersOf } from './stage/records.ts';
 import { openStage, SHORT_SESSION } from './stage/stage.ts';
-
-beforeAll(buildPrograms);
 
 const TWO_PARTITIONS = { command: { traffic: { consumers: 2 } } };
 

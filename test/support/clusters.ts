@@ -1,13 +1,35 @@
-import { type Cluster, type ClusterOptions, startCluster } from '../../src/local/cluster.ts';
+import { type Cluster, type ClusterOptions, QUICK_JVM, startCluster as startPlainly } from '../../src/local/cluster.ts';
+import { kafkaClassPath } from '../../src/local/installation.ts';
 import { makeCertificates } from './certificates.ts';
+import { classArchive } from './class-archive.ts';
 
-export { type Cluster, startCluster };
+export { type Cluster, QUICK_JVM };
 
 /** The oldest Kafka that millrace supports. Its transactions are V1. */
 export const OLD_KAFKA = '3.6.2';
 
 /** For benchmarks: the JVM's usual compilers and collector. */
 export const FULL_SPEED_JVM = ['-Xms1g', '-Xmx1g'];
+
+/** A JVM that is killed while it writes its archive leaves half of one. */
+const REHEARSAL_PATIENCE = 150_000;
+
+/** After a crash, a broker is kept out until its old session has ended, by default for nine seconds. */
+export const QUICK_RETURN = { 'broker.session.timeout.ms': 3_000 };
+
+/** Starts from an archive of Kafka's classes, which the first call on a machine makes. Benchmarks' JVMs go without. */
+export async function startCluster({ jvm = QUICK_JVM, ...options }: ClusterOptions = {}): Promise<Cluster> {
+  if (!QUICK_JVM.every((flag) => jvm.includes(flag))) return startPlainly({ ...options, jvm });
+  const classPath = await kafkaClassPath(options.version, options);
+  let archive = await classArchive('kafka', classPath);
+  if (!archive.exists) {
+    const rehearsal = await startPlainly({ version: options.version, jvm: [...QUICK_JVM, ...archive.flags] });
+    await rehearsal.nodes[0]?.stop(REHEARSAL_PATIENCE).finally(rehearsal.stop);
+    archive.keep();
+    archive = await classArchive('kafka', classPath);
+  }
+  return startPlainly({ ...options, jvm: [...jvm, ...(archive.exists ? archive.flags : [])] });
+}
 
 export interface SecureOptions extends ClusterOptions {
   /** Passwords by user name, for PLAIN and both SCRAM mechanisms. `admin` is a super user. */

@@ -1,8 +1,11 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
-const CLI = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
+const SOURCE = fileURLToPath(new URL('../../src/', import.meta.url));
+const CLI = join(SOURCE, 'cli/main.ts');
 // By its full path, so that it is found from any working folder.
 const TSX = pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href;
 
@@ -29,9 +32,11 @@ export interface Running {
 }
 
 const running = new Set<ChildProcessWithoutNullStreams>();
-process.once('exit', () => {
+process.once('exit', killPrograms);
+
+export function killPrograms(): void {
   for (const child of running) child.kill('SIGKILL');
-});
+}
 
 export function spawnProgram(program: string, args: readonly string[], { cwd, env, input }: RunOptions = {}): Running {
   const child = spawn(program, args, { cwd, env: { ...process.env, ...env } });
@@ -54,10 +59,20 @@ export function spawnProgram(program: string, args: readonly string[], { cwd, en
   return { child, output, finished };
 }
 
-/** Runs a TypeScript file as one process, in which `millrace` is the source. */
+/** Node's arguments for a TypeScript file. What `shared-build.ts` has compiled starts a second sooner. */
+export function nodeArguments(path = CLI): string[] {
+  const build = process.env.MILLRACE_TEST_BUILD;
+  if (build && path.startsWith(SOURCE)) {
+    const compiled = join(build, 'dist', path.slice(SOURCE.length).replace(/\.ts$/, '.js'));
+    if (existsSync(compiled)) return [compiled];
+  }
+  return ['--conditions=millrace-source', '--import', TSX, path];
+}
+
+/** Runs a TypeScript file as one process, in which `millrace` is the present source. */
 export function spawnSource(file: string | URL, args: readonly string[] = [], options?: RunOptions): Running {
   const path = typeof file === 'string' ? file : fileURLToPath(file);
-  return spawnProgram(process.execPath, ['--conditions=millrace-source', '--import', TSX, path, ...args], options);
+  return spawnProgram(process.execPath, [...nodeArguments(path), ...args], options);
 }
 
 export function spawnCli(args: readonly string[], options?: RunOptions): Running {

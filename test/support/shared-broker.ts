@@ -1,5 +1,6 @@
+import { readFile } from 'node:fs/promises';
 import type { TestProject } from 'vitest/node';
-import { startKafka } from '../../src/local/kafka.ts';
+import { startCluster } from './clusters.ts';
 
 declare module 'vitest' {
   export interface ProvidedContext {
@@ -10,7 +11,16 @@ declare module 'vitest' {
 /** One broker for every `*.kafka.test.ts`, or the one in MILLRACE_TEST_BOOTSTRAP. */
 export default async function setup(project: TestProject) {
   const given = process.env.MILLRACE_TEST_BOOTSTRAP;
-  const kafka = given ? undefined : await startKafka();
+  const kafka = given ? undefined : await startCluster({ progress: console.error });
   project.provide('bootstrap', kafka?.bootstrap ?? String(given));
-  return () => kafka?.stop();
+  return async () => {
+    if (process.exitCode) for (const { logFile } of kafka?.nodes ?? []) await printErrors(logFile);
+    await kafka?.stop();
+  };
+}
+
+/** A client hears only UNKNOWN_SERVER_ERROR, and the log that says why is about to be removed. */
+async function printErrors(logFile: string): Promise<void> {
+  const errors = (await readFile(logFile, 'utf8')).match(/^.* ERROR .*(\n[^[\n].*){0,6}/gm);
+  if (errors) console.error(["The shared broker's last errors:", ...errors.slice(-10)].join('\n'));
 }

@@ -9,8 +9,10 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { QUICK_JVM } from '../../src/local/cluster.ts';
 import { findJava, KAFKA_VERSION, kafkaClassPath } from '../../src/local/installation.ts';
 import { cacheFolder } from '../../src/local/maven.ts';
+import { classArchive } from './class-archive.ts';
 
 const SOURCES = ['Witness.java', 'Inspector.java'].map((name) => fileURLToPath(new URL(name, import.meta.url)));
 
@@ -138,13 +140,15 @@ let compiled: Promise<{ java: string; classPath: string }> | undefined;
 export async function launch(command: string, bootstrap: string, settings: object, args: readonly string[] = []) {
   compiled ??= compile();
   const { java, classPath } = await compiled;
-  const jvm = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData', '-cp', classPath];
+  const archive = await classArchive(`witness-${command}`, classPath);
+  const jvm = [...QUICK_JVM, ...archive.flags, '-XX:-UsePerfData', '-cp', classPath];
   jvm.push('-Dorg.slf4j.simpleLogger.defaultLogLevel=error');
   const all = JSON.stringify({ 'bootstrap.servers': bootstrap, 'enable.metrics.push': false, ...settings });
   const child = spawn(java, [...jvm, 'Witness', command, all, ...args]);
   child.stdin.on('error', () => {});
   const ended = Promise.all([once(child, 'close'), text(child.stderr)]).then(([[code], stderr]) => {
     if (code !== 0) throw new Error(`The Java witness could not ${command}: ${stderr}`);
+    archive.keep();
   });
   return { child, ended };
 }
@@ -155,16 +159,18 @@ async function compile() {
   const digest = createHash('sha256')
     .update(Buffer.concat(await Promise.all(SOURCES.map((source) => readFile(source)))))
     .digest('hex');
-  const folder = join(cacheFolder(), `witness-${digest.slice(0, 8)}`);
+  const folder = join(cacheFolder(), `witness-jar-${digest.slice(0, 8)}`);
   if (!existsSync(folder)) {
     const staging = await mkdtemp(`${folder}-`);
     try {
       await promisify(execFile)(`${java}c`, ['--release', '17', '-proc:none', '-cp', jars, '-d', staging, ...SOURCES]);
+      // A class archive takes classes from jars only.
+      await promisify(execFile)(java.replace(/java$/, 'jar'), ['cf', 'witness.jar', '.'], { cwd: staging });
       await rename(staging, folder);
     } catch (error) {
       await rm(staging, { recursive: true });
       if (!existsSync(folder)) throw error;
     }
   }
-  return { java, classPath: [folder, jars].join(delimiter) };
+  return { java, classPath: [join(folder, 'witness.jar'), jars].join(delimiter) };
 }

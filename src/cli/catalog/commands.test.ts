@@ -121,7 +121,7 @@ test('--help loads no package but commander, and check no Kafka client', async (
     'hooks.mjs',
     `import { appendFileSync } from 'node:fs';
      export function resolve(name, context, next) {
-       if (/\\/src\\//.test(context.parentURL) && !/node_modules/.test(context.parentURL)) appendFileSync(${JSON.stringify(log)}, name + '\\n');
+       if (/\\/(src|dist)\\//.test(context.parentURL) && !/node_modules/.test(context.parentURL)) appendFileSync(${JSON.stringify(log)}, name + '\\n');
        return next(name, context);
      }`,
   );

@@ -1,8 +1,9 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { runCli, sharedBootstrap, spawnCli, waitUntil } from '../../../test/support/rigs.ts';
+import { onTestFinished } from '../../../test/support/test-end.ts';
 import { javaRead, javaWrite } from '../../../test/support/witness.ts';
 import { freePort, requireFree } from '../../local/ports.ts';
 
@@ -42,7 +43,7 @@ async function startDev(args, place) {
   return running;
 }
 
-describe('millrace dev', () => {
+describe.concurrent('millrace dev', () => {
   it("creates the catalog's topics on its port, stops on Ctrl-C, and has the data of --dir again", async () => {
     const [place, port] = [workplace(), await freePort()];
     const [bootstrap, dir] = [`127.0.0.1:${port}`, ['--dir', 'data, för later']];

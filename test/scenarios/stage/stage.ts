@@ -10,7 +10,7 @@ import {
   type StartOptions,
   type System,
 } from 'millrace';
-import { afterAll, type TestContext, vi } from 'vitest';
+import { afterAll, type TestContext } from 'vitest';
 import { Inspector } from '../../support/inspector.ts';
 import { type KafkaProxy, startProxy } from '../../support/proxy.ts';
 import { sharedBootstrap, uniqueName, waitUntil } from '../../support/rigs.ts';
@@ -30,8 +30,6 @@ export interface LogLine {
 export const SHORT_SESSION = { sessionTimeout: 3_000 };
 const PATIENT = { timeout: 60_000, interval: 100 };
 
-// Scenarios mostly wait.
-vi.setConfig({ maxConcurrency: 12 });
 const inspectors = new Map<string, Inspector>();
 afterAll(() => Promise.all([...inspectors.values()].map((inspector) => inspector.close())));
 

@@ -1,0 +1,12 @@
+// The cluster tests share a process, since loading the client library takes a second. This keeps their files apart.
+import { afterAll, aroundEach, vi } from 'vitest';
+import { killPrograms } from './processes.ts';
+import { currentTest } from './test-end.ts';
+
+aroundEach((runTest, context) => currentTest.run(context, runTest));
+
+afterAll(() => {
+  killPrograms();
+  process.off('exit', killPrograms);
+  vi.useRealTimers().restoreAllMocks().unstubAllEnvs().unstubAllGlobals().resetModules();
+});

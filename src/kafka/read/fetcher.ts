@@ -34,6 +34,8 @@ export class Fetcher {
   #isWatching = false;
   #isHurrying = false;
   #isDue = false;
+  /** The last long poll found nothing. */
+  #isQuiet = false;
 
   constructor(node: Node, lanes: Lanes, readAhead: ReadAhead) {
     this.node = node;
@@ -47,7 +49,8 @@ export class Fetcher {
     this.#isDue = true;
     queueMicrotask(() => {
       this.#isDue = false;
-      if (!this.#isWatching) void this.#watch();
+      // Unless the long poll waits for a short fetch to end, that one's feeds never join it, and are polled for ever.
+      if (!this.#isWatching && !(this.#isQuiet && this.#isHurrying)) void this.#watch();
       if (!this.#isHurrying) void this.#hurry();
     });
   }
@@ -60,6 +63,7 @@ export class Fetcher {
     const outcome = await this.#lanes.watching.send(this.node, fetch, request).catch(asKafkaError);
     this.#session.answered(outcome instanceof Error ? undefined : outcome);
     this.#isWatching = false;
+    this.#isQuiet = !(outcome instanceof Error) && outcome.partitions.every(({ bytes }) => bytes.length === 0);
     this.#finish(round, outcome);
   }
 

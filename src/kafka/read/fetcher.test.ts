@@ -1,0 +1,41 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { expect, it } from 'vitest';
+import { deferred } from '../../core/deferred.ts';
+import { Feed } from './feed.ts';
+import { Fetcher } from './fetcher.ts';
+import { ReadAhead } from './read-ahead.ts';
+
+/** A connection whose fetch is answered, with no records, when the test says so. */
+function lane() {
+  const self = {
+    waiting: undefined,
+    send(_node, _api, { wants }) {
+      self.waiting = { wants, answer: deferred() };
+      return self.waiting.answer.promise;
+    },
+    async answer() {
+      const { wants, answer } = self.waiting;
+      const nothing = { errorCode: 0, bytes: Buffer.alloc(0), aborted: [], stableEnd: 0 };
+      const partitions = wants.map(({ topic, partition }) => ({ topic, partition, ...nothing }));
+      self.waiting = undefined;
+      answer.resolve({ errorCode: 0, sessionId: 0, partitions });
+      await nextTurn();
+    },
+  };
+  return self;
+}
+
+it('a quiet partition that is opened during a long poll joins the next, and short fetches end', async () => {
+  const [watching, hurrying, readAhead] = [lane(), lane(), new ReadAhead()];
+  const fetcher = new Fetcher({}, { watching, hurrying }, readAhead);
+  for (const topic of ['early', 'late']) {
+    fetcher.feeds.add(new Feed({ readAhead, wake: () => fetcher.wake() }, { topic, partition: 0 }, 0, {}));
+    fetcher.wake();
+    await nextTurn();
+    await hurrying.answer();
+  }
+  await watching.answer();
+  await hurrying.answer();
+  expect(watching.waiting.wants.map(({ topic }) => topic).sort()).toEqual(['early', 'late']);
+  expect(hurrying.waiting).toBeUndefined();
+});

@@ -1,6 +1,6 @@
 import type { BrokerError } from './errors.ts';
 import type { CommittedOffset, Generation, Group, GroupOptions, OffsetCommit } from './group.ts';
-import type { Compression, InputRecord, OutputRecord, RawBatch, TopicPartition } from './records.ts';
+import type { Compression, InputRecord, OutputRecord, PackedInput, RawBatch, TopicPartition } from './records.ts';
 
 /**
  * What the engine needs from a cluster. Calls ride out leader changes and short outages by themselves, and reject
@@ -21,6 +21,8 @@ export interface Broker {
     options?: { readonly stable?: boolean },
   ): Promise<(CommittedOffset | undefined)[]>;
   reader(options: { readonly clientId: string }): Reader;
+  /** The same record in a form that is cheap to keep until a producer is given it. Read its fields, never spread it. */
+  readonly pack: (record: OutputRecord) => OutputRecord;
   producer(options: ProducerOptions): Producer;
   /** Initialises the id, which fences its earlier holder and settles whatever that one left open. */
   transactionalProducer(options: TransactionalProducerOptions): Promise<TransactionalProducer>;
@@ -39,7 +41,7 @@ export type OffsetQuery = 'earliest' | 'stable' | 'latest' | { readonly time: nu
 /** Reads any number of partitions, `read_committed`, over a fixed number of connections to each broker. */
 export interface Reader {
   /** One partition may be open several times at once, at different offsets. The sink is never called synchronously. */
-  open(partition: TopicPartition, offset: number, sink: PartitionSink): PartitionFeed;
+  open(partition: TopicPartition, offset: number, sink: PartitionSink | PackedSink): PartitionFeed;
   close(): Promise<void>;
 }
 
@@ -56,6 +58,21 @@ export interface PartitionSink {
   error(error: BrokerError): void;
   /** A reader may ask this about a batch, and leaves out its records if the answer is true. */
   readonly passesOver?: ((batch: RawBatch) => boolean) | undefined;
+}
+
+/** A sink that unpacks each record only when it needs it. */
+export interface PackedSink extends Omit<PartitionSink, 'records'> {
+  packed(records: PackedInput[], position: number, end: number): void;
+}
+
+export function deliver(sink: PartitionSink | PackedSink, records: PackedInput[], position: number, end: number): void {
+  if ('packed' in sink) sink.packed(records, position, end);
+  else
+    sink.records(
+      records.map((record) => record.unpack()),
+      position,
+      end,
+    );
 }
 
 export interface PartitionFeed {

@@ -16,6 +16,23 @@ export interface InputRecord {
   readonly headers: readonly Header[];
 }
 
+/** A committed record that is still bytes. While it waits, the garbage collector has one small object to look after. */
+export interface PackedInput {
+  readonly offset: number;
+  readonly timestamp: number;
+  /** The bytes of its key, value and headers. */
+  readonly size: number;
+  unpack(): InputRecord;
+  /** The same, with its own copy of its bytes. As a view, one waiting record keeps a whole fetch response alive. */
+  detach(): PackedInput;
+}
+
+/** As `PackedInput.detach`, for a record that is unpacked. */
+export function detach({ offset, timestamp, key, value, headers }: InputRecord): InputRecord {
+  const own = <Value>(bytes: Value): Value => (Buffer.isBuffer(bytes) ? (Buffer.from(bytes) as Value) : bytes);
+  return { offset, timestamp, key: own(key), value: own(value), headers: headers.map(([n, v]) => [n, own(v)]) };
+}
+
 export interface OutputRecord {
   readonly topic: string;
   /** Default: by the key's murmur2 hash, as Java's producer picks it; any partition for a null key. */

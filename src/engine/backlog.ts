@@ -1,5 +1,5 @@
-import type { InputRecord } from '../broker/records.ts';
-import { detach, Intake } from './intake.ts';
+import type { PackedInput } from '../broker/records.ts';
+import { Intake } from './intake.ts';
 import type { Note } from './note.ts';
 import type { Partition, PartitionOptions } from './partition.ts';
 import { Sieve } from './sieve.ts';
@@ -99,7 +99,7 @@ export class Backlog {
   age(): boolean {
     let isAnyYoung = this.#intake.age();
     for (const task of this.tasks()) {
-      if (++task.age === 2) task.record = detach(task.record);
+      if (++task.age === 2) task.detach();
       isAnyYoung ||= task.age < 2;
     }
     return isAnyYoung;
@@ -113,7 +113,7 @@ export class Backlog {
     this.#hold(-this.#bytes);
   }
 
-  #hasRoomFor({ offset }: InputRecord): boolean {
+  #hasRoomFor({ offset }: PackedInput): boolean {
     this.isHeldByNote = offset >= this.#judged && !this.unfinished.fits(offset);
     const { quota, runtime, wantsTasks } = this.#partition;
     if (this.isHeldByNote || !wantsTasks) return false;
@@ -122,14 +122,14 @@ export class Backlog {
     return this.#bytes < (isThrottled ? runtime.memory.taken.share : runtime.memory.taken.room);
   }
 
-  #takeNew(record: InputRecord, now: number): void {
+  #takeNew(record: PackedInput, now: number): void {
     const arrival = this.#sieve.sift(record, now, false);
     this.#recordTime = record.timestamp;
     if (arrival) this.#take(arrival, this.unfinished.add(record.offset));
     else this.#untouched = record.offset + 1;
   }
 
-  #takeJudged(record: InputRecord, now: number): void {
+  #takeJudged(record: PackedInput, now: number): void {
     const arrival = this.#sieve.sift(record, now, true);
     this.#forgetInheritedBelow(record.offset);
     const entry = this.#inherited;

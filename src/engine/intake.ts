@@ -1,7 +1,7 @@
-import type { PartitionFeed, PartitionSink, Reader } from '../broker/broker.ts';
+import type { PackedSink, PartitionFeed, Reader } from '../broker/broker.ts';
 import type { BrokerError } from '../broker/errors.ts';
-import type { InputRecord, TopicPartition } from '../broker/records.ts';
-import { type Allowance, footprint } from './memory.ts';
+import type { PackedInput, TopicPartition } from '../broker/records.ts';
+import { type Allowance, packedFootprint } from './memory.ts';
 
 export interface IntakeOptions {
   readonly reader: Reader;
@@ -14,10 +14,10 @@ export interface IntakeOptions {
 }
 
 /** One partition's records between the reader and the engine. It holds one delivery at most, and reads no more. */
-export class Intake implements PartitionSink {
+export class Intake implements PackedSink {
   readonly #options: IntakeOptions;
   #feed: PartitionFeed | undefined;
-  #records: InputRecord[] = [];
+  #records: PackedInput[] = [];
   #at = 0;
   #position: number;
   /** Above zero while reading is held up. */
@@ -35,7 +35,7 @@ export class Intake implements PartitionSink {
     return this.peek()?.offset ?? this.#position;
   }
 
-  peek(): InputRecord | undefined {
+  peek(): PackedInput | undefined {
     return this.#at < this.#records.length ? this.#records[this.#at] : undefined;
   }
 
@@ -49,7 +49,7 @@ export class Intake implements PartitionSink {
     else this.#feed = this.#options.reader.open(this.#options.place, this.#position, this);
   }
 
-  records(records: InputRecord[], position: number): void {
+  packed(records: PackedInput[], position: number): void {
     this.#records = records;
     this.#at = this.#age = 0;
     this.#position = position;
@@ -65,7 +65,7 @@ export class Intake implements PartitionSink {
   age(): boolean {
     if (!this.peek() || this.#age > 1) return false;
     if (++this.#age === 1) return true;
-    this.#records = this.#records.slice(this.#at).map(detach);
+    this.#records = this.#records.slice(this.#at).map((record) => record.detach());
     this.#at = 0;
     return false;
   }
@@ -82,7 +82,7 @@ export class Intake implements PartitionSink {
     const records = this.#records;
     const { room } = this.#options.allowance;
     let [end, bytes] = [this.#at, 0];
-    do bytes += footprint(records[end++] as InputRecord);
+    do bytes += packedFootprint(records[end++] as PackedInput);
     while (end < records.length && bytes < room);
     this.#hold(bytes);
     const dropped = records[end];
@@ -93,7 +93,7 @@ export class Intake implements PartitionSink {
     this.#feed?.close();
     this.#feed = undefined;
     this.#position = dropped.offset;
-    this.#records = records.slice(this.#at, end).map(detach);
+    this.#records = records.slice(this.#at, end).map((record) => record.detach());
     this.#at = 0;
   }
 
@@ -101,10 +101,4 @@ export class Intake implements PartitionSink {
     this.#options.allowance.used += bytes - this.#heldBytes;
     this.#heldBytes = bytes;
   }
-}
-
-/** A record with its own copy of its bytes. As a view, one waiting record keeps a whole fetch response alive. */
-export function detach({ offset, timestamp, key, value, headers }: InputRecord): InputRecord {
-  const own = <Value>(bytes: Value): Value => (Buffer.isBuffer(bytes) ? (Buffer.from(bytes) as Value) : bytes);
-  return { offset, timestamp, key: own(key), value: own(value), headers: headers.map(([n, v]) => [n, own(v)]) };
 }

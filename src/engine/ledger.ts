@@ -1,6 +1,7 @@
+import type { Broker } from '../broker/broker.ts';
 import type { BrokerError } from '../broker/errors.ts';
 import type { CommittedOffset, OffsetCommit } from '../broker/group.ts';
-import type { OutputRecord, TopicPartition } from '../broker/records.ts';
+import type { OutputRecord, PackedInput, TopicPartition } from '../broker/records.ts';
 import { type Deferred, deferred } from '../core/deferred.ts';
 import { type Allowance, footprint } from './memory.ts';
 import { encodeNote, type Note, type Usage } from './note.ts';
@@ -15,11 +16,19 @@ export interface Result {
   readonly outputs: readonly OutputRecord[];
 }
 
+/** A result as it waits for its commit: bytes, and what it takes to have its task back if the broker refuses them. */
+interface Line {
+  readonly kind: Result['kind'];
+  readonly input: PackedInput;
+  readonly attempts: number;
+  readonly outputs: readonly OutputRecord[];
+}
+
 /** One partition's share of a transaction. */
 export interface Page {
   readonly ledger: Ledger;
   readonly commit: OffsetCommit;
-  readonly results: Result[];
+  readonly results: Line[];
   readonly bytes: number;
   readonly usage: Usage | undefined;
   readonly waiting: Deferred<boolean>[];
@@ -30,6 +39,9 @@ export interface LedgerOptions {
   readonly committed: CommittedOffset | undefined;
   readonly serial: number;
   readonly allowance: Allowance;
+  readonly pack: Broker['pack'];
+  /** A finished task again, after this many attempts in place. */
+  revive(input: PackedInput, attempts: number): Task;
   /** The partition as it is at this moment. */
   note(): Omit<Note, 'serial'>;
   /** There is something to commit. */
@@ -54,7 +66,7 @@ export class Ledger {
   readonly #options: LedgerOptions;
   readonly #room = new WaitList();
   #serial: number;
-  #results: Result[] = [];
+  #results: Line[] = [];
   #waiting: Deferred<boolean>[] = [];
   #inFlight: Page | undefined;
   #bytes = 0;
@@ -77,7 +89,7 @@ export class Ledger {
   write(result: Result): void {
     let bytes = result.task.bytes;
     for (const output of result.outputs) bytes += footprint(output);
-    this.#results.push(result);
+    this.#results.push(this.#lineOf(result));
     this.#bytes += bytes;
     this.#options.allowance.used += bytes;
     this.touch();
@@ -131,11 +143,14 @@ export class Ledger {
   /** Replaces the results that hold a refused record, where `refusal` allows. False if any of them remains. */
   shed(refused: ReadonlySet<OutputRecord>, refusal: BrokerError): boolean {
     let isClear = true;
-    this.#results = this.#results.map((result) => {
-      if (!result.outputs.some((output) => refused.has(output))) return result;
-      const substitute = refusal.remedy === 'withhold' ? withhold(result, refused, refusal) : undefined;
+    this.#results = this.#results.map((line) => {
+      const { kind, input, attempts, outputs } = line;
+      if (!outputs.some((output) => refused.has(output))) return line;
+      const substitute =
+        refusal.remedy === 'withhold' &&
+        withhold({ kind, task: this.#options.revive(input, attempts), outputs }, refused, refusal);
       if (!substitute) isClear = false;
-      return substitute ?? result;
+      return substitute ? this.#lineOf(substitute) : line;
     });
     return isClear;
   }
@@ -157,5 +172,9 @@ export class Ledger {
     this.#options.allowance.used -= this.#bytes + (this.#inFlight?.bytes ?? 0);
     for (const waiter of [...this.#waiting, ...(this.#inFlight?.waiting ?? [])]) waiter.resolve(false);
     this.#results = [];
+  }
+
+  #lineOf({ kind, task, outputs }: Result): Line {
+    return { kind, input: task.input, attempts: task.entry.attempts, outputs: outputs.map(this.#options.pack) };
   }
 }

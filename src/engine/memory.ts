@@ -1,3 +1,4 @@
+import type { PackedInput } from '../broker/records.ts';
 import type { Bytes, Header } from '../core/bytes.ts';
 
 const MiB = 2 ** 20;
@@ -61,4 +62,8 @@ export function footprint({ key, value, headers }: Sized): number {
     bytes += 64 + header[0].length + (header[1]?.length ?? 0);
   }
   return bytes;
+}
+
+export function packedFootprint({ size }: PackedInput): number {
+  return 96 + size;
 }

@@ -11,10 +11,11 @@ import type { Note } from './note.ts';
 import type { Quota } from './quota.ts';
 import { ReadyQueue } from './ready-queue.ts';
 import type { Runtime } from './runtime.ts';
-import type { Seat } from './sieve.ts';
+import { arrivalOf, type Seat } from './sieve.ts';
 import type { Route, Source } from './source.ts';
 import type { Inheritance } from './takeover.ts';
-import type { Task } from './task.ts';
+import { type Arrival, Task } from './task.ts';
+import { Entry } from './unfinished.ts';
 import { WaitList } from './wait-list.ts';
 
 export interface PartitionOptions extends Seat {
@@ -78,6 +79,9 @@ export class Partition {
       committed: inheritance.committed,
       serial: inheritance.serial,
       allowance: runtime.memory.uncommitted,
+      pack: runtime.broker.pack,
+      revive: (input, attempts) =>
+        new Task(arrivalOf(this, input) as Arrival, this, Object.assign(new Entry<Task>(input.offset), { attempts })),
       note: () => this.#note(),
       changed: options.changed,
       granted: (usage) => quota?.grant(usage),

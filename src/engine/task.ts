@@ -1,4 +1,4 @@
-import type { InputRecord } from '../broker/records.ts';
+import type { InputRecord, PackedInput } from '../broker/records.ts';
 import type { Timer } from '../core/clock.ts';
 import type { Envelope } from '../envelope/envelope.ts';
 import type { Setback } from '../envelope/setback.ts';
@@ -10,6 +10,7 @@ import type { Entry } from './unfinished.ts';
 
 /** A record and what was read from its headers. */
 export interface Arrival {
+  readonly input: PackedInput;
   readonly record: InputRecord;
   readonly envelope: Envelope;
   readonly route: Route;
@@ -22,6 +23,7 @@ export interface Arrival {
 
 /** One input record, from when its partition takes it until it is finished. */
 export class Task implements Arrival {
+  input: PackedInput;
   record: InputRecord;
   readonly envelope: Envelope;
   readonly route: Route;
@@ -44,6 +46,7 @@ export class Task implements Arrival {
   age = 0;
 
   constructor(arrival: Arrival, partition: Partition, entry: Entry<Task>) {
+    this.input = arrival.input;
     this.record = arrival.record;
     this.envelope = arrival.envelope;
     this.route = arrival.route;
@@ -54,6 +57,12 @@ export class Task implements Arrival {
     this.entry = entry;
     this.bytes = footprint(arrival.record);
     entry.work = this;
+  }
+
+  /** Lets go of the fetch response that it came in. */
+  detach(): void {
+    this.input = this.input.detach();
+    this.record = this.input.unpack();
   }
 
   get failedAttempts(): number {

@@ -1,5 +1,6 @@
 import type { Broker } from '../broker/broker.ts';
 import { loadCodecs } from './batch/compression.ts';
+import { PackedOutput } from './batch/packed-output.ts';
 import { Cluster, type ClusterOptions } from './cluster.ts';
 import { KafkaMember } from './group/member.ts';
 import { committedOffsets, listOffsets } from './offsets.ts';
@@ -17,6 +18,7 @@ export async function connectKafka(options: ClusterOptions): Promise<Broker> {
     committedOffsets: (groupId, partitions, { stable = true } = {}) =>
       committedOffsets(cluster, groupId, partitions, stable),
     reader: ({ clientId }) => new KafkaReader(cluster, codecs, clientId),
+    pack: PackedOutput.of,
     producer: (producer) => new KafkaProducer(cluster, codecs, producer),
     transactionalProducer: (producer) => TransactionSession.open(cluster, codecs, producer),
     joinGroup: (group) => new KafkaMember(cluster, group),

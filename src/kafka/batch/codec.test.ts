@@ -48,7 +48,7 @@ function byLibrary(records, compression = 'none') {
 
 function read(batch, from = 0) {
   verifyBatch(batch);
-  return decodeBatch(batch, from, codecs).records;
+  return decodeBatch(batch, from, codecs).records.map((record) => record.unpack());
 }
 
 describe('the batch encoder', () => {

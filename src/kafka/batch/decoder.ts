@@ -1,8 +1,8 @@
 // Reads records without a BigInt or a Buffer for each field, as the library's decoder makes, and checks their CRC.
 import type { PartitionSink } from '../../broker/broker.ts';
-import type { InputRecord } from '../../broker/records.ts';
-import type { Bytes, Header } from '../../core/bytes.ts';
+import type { InputRecord, PackedInput } from '../../broker/records.ts';
 import type { Codecs } from './compression.ts';
+import { Cursor, malformed } from './cursor.ts';
 import * as at from './layout.ts';
 
 /** The size of the batch that starts at `start`, or 0 if not even that much of it is there. */
@@ -30,10 +30,10 @@ export function decodeBatch(
   from: number,
   codecs: Codecs,
   passesOver?: PartitionSink['passesOver'],
-): { records: InputRecord[]; bytes: number } {
+): { records: PackedInput[]; bytes: number } {
   const attributes = batch.readInt16BE(at.ATTRIBUTES);
   const count = batch.readInt32BE(at.RECORD_COUNT);
-  const records: InputRecord[] = [];
+  const records: PackedInput[] = [];
   if (count === 0) return { records, bytes: 0 };
   const codec = Object.values(codecs).find(({ id }) => id === (attributes & at.CODEC_BITS));
   if (!codec) throw new RangeError(`it has the unknown compression ${attributes & at.CODEC_BITS}`);
@@ -45,14 +45,16 @@ export function decodeBatch(
     baseOffset >= from && passesOver?.({ bytes, count, offset: baseOffset, timestamp: baseTimestamp });
   if (isPassedOver) return { records, bytes: bytes.length };
 
-  const cursor = new Cursor(bytes);
+  const cursor = new Cursor(bytes, 0, bytes.length);
   for (let i = 0; i < count; i++) {
     const end = cursor.beginRecord();
     const timeDelta = cursor.varint();
     const offset = baseOffset + cursor.varint();
     if (offset >= from) {
       const timestamp = appendTime ? baseTimestamp : baseTimestamp + timeDelta;
-      records.push({ offset, timestamp, key: cursor.key(), value: cursor.value(), headers: cursor.headers() });
+      const start = cursor.position;
+      cursor.skipFields();
+      records.push(new BatchRecord(offset, timestamp, bytes, start, end - start));
     }
     cursor.position = end;
   }
@@ -60,122 +62,30 @@ export function decodeBatch(
   return { records, bytes: bytes.length };
 }
 
-function malformed(): RangeError {
-  return new RangeError('its records are malformed');
-}
-
-/** The last record's header names. Most records repeat them, and then share the strings and their hashes. */
-const recentNames: string[] = new Array(32).fill('');
-const LONGEST_RECENT_NAME = 64;
-
-class Cursor {
-  position = 0;
+/** A record's place in its batch. Its fields have been checked, so unpacking cannot fail. */
+class BatchRecord implements PackedInput {
+  readonly offset: number;
+  readonly size: number;
+  readonly timestamp: number;
   readonly #bytes: Buffer;
-  /** Where the current record ends. */
-  #end = 0;
+  readonly #start: number;
 
-  constructor(bytes: Buffer) {
+  constructor(offset: number, timestamp: number, bytes: Buffer, start: number, size: number) {
+    this.offset = offset;
+    this.size = size;
+    this.timestamp = timestamp;
     this.#bytes = bytes;
+    this.#start = start;
   }
 
-  /** Steps over a record's length and attributes, and gives its end. */
-  beginRecord(): number {
-    this.#end = this.#bytes.length;
-    const length = this.#length();
-    if (length < 1) throw malformed();
-    this.#end = this.position + length;
-    this.position++;
-    return this.#end;
+  unpack(): InputRecord {
+    const cursor = new Cursor(this.#bytes, this.#start, this.#start + this.size);
+    const { offset, timestamp } = this;
+    return { offset, timestamp, key: cursor.key(), value: cursor.value(), headers: cursor.headers() };
   }
 
-  varint(): number {
-    const bytes = this.#bytes;
-    let zigzag = 0;
-    for (let shift = 0; shift < 28; shift += 7) {
-      if (this.position >= this.#end) throw malformed();
-      const byte = bytes[this.position++] as number;
-      zigzag |= (byte & 0x7f) << shift;
-      if (byte < 0x80) return (zigzag >>> 1) ^ -(zigzag & 1);
-    }
-    let magnitude = zigzag >>> 1;
-    for (let scale = 2 ** 27; scale < 2 ** 64 && this.position < this.#end; scale *= 0x80) {
-      const byte = bytes[this.position++] as number;
-      magnitude += (byte & 0x7f) * scale;
-      if (byte < 0x80) return zigzag & 1 ? -magnitude - 1 : magnitude;
-    }
-    throw malformed();
-  }
-
-  key(): Bytes | null {
-    const length = this.#length();
-    if (length < 0) return null;
-    const start = this.position;
-    this.position += length;
-    return this.#isAscii(start) ? this.#bytes.toString('latin1', start, this.position) : this.#copy(start);
-  }
-
-  value(): Buffer | null {
-    const length = this.#length();
-    if (length < 0) return null;
-    this.position += length;
-    return this.#bytes.subarray(this.position - length, this.position);
-  }
-
-  headers(): Header[] {
-    const count = this.#length();
-    if (count < 0) throw malformed();
-    const headers: Header[] = [];
-    const base = this.position;
-    // One call into Node for all of them; each value is then a slice of this string.
-    const text = count === 0 ? '' : this.#bytes.toString('latin1', base, this.#end);
-    for (let i = 0; i < count; i++) {
-      const name = this.#name(i);
-      const length = this.#length();
-      const start = this.position;
-      if (length < 0) {
-        headers.push([name, null]);
-        continue;
-      }
-      this.position += length;
-      headers.push([name, this.#isAscii(start) ? text.slice(start - base, this.position - base) : this.#copy(start)]);
-    }
-    if (this.position !== this.#end) throw malformed();
-    return headers;
-  }
-
-  #name(index: number): string {
-    const bytes = this.#bytes;
-    const length = this.#length();
-    if (length < 0) throw malformed();
-    const start = this.position;
-    this.position += length;
-    const recent = recentNames[index];
-    if (recent?.length === length) {
-      let same = 0;
-      while (same < length && recent.charCodeAt(same) === bytes[start + same]) same++;
-      if (same === length) return recent;
-    }
-    const name = bytes.toString('utf8', start, this.position);
-    if (recent !== undefined && length <= LONGEST_RECENT_NAME && this.#isAscii(start)) recentNames[index] = name;
-    return name;
-  }
-
-  /** A length that stays within the record. -1 for null. */
-  #length(): number {
-    const length = this.varint();
-    if (length < -1 || length > this.#end - this.position) throw malformed();
-    return length;
-  }
-
-  #isAscii(start: number): boolean {
-    const bytes = this.#bytes;
-    let seen = 0;
-    for (let i = start, end = this.position; i < end; i++) seen |= bytes[i] as number;
-    return seen < 0x80;
-  }
-
-  /** Keys and headers are kept longer than values, and a view would keep the whole fetch alive with them. */
-  #copy(start: number): Buffer {
-    return Buffer.from(this.#bytes.subarray(start, this.position));
+  detach(): PackedInput {
+    const own = Buffer.from(this.#bytes.subarray(this.#start, this.#start + this.size));
+    return new BatchRecord(this.offset, this.timestamp, own, 0, this.size);
   }
 }

@@ -1,8 +1,9 @@
-// Writes each record once, straight into its batch. The library's encoder allocates a Buffer for every field.
+// Joins packed records into a batch. The library's encoder allocates a Buffer for every field.
 import type { OutputRecord } from '../../broker/records.ts';
-import { type Bytes, byteLength } from '../../core/bytes.ts';
 import type { Codec } from './compression.ts';
 import * as at from './layout.ts';
+import { PackedOutput } from './packed-output.ts';
+import { varintSize, writeVarint } from './varint.ts';
 
 export interface ProducerEpoch {
   readonly producerId: bigint;
@@ -24,59 +25,54 @@ export interface EncodedBatch {
   readonly uncompressedBytes: number;
 }
 
-/** Batches are cut from a slab, so that a small one costs no allocation and a large one no growing. */
-const SLAB_BYTES = 4 * 1024 * 1024;
-/** Up to this length a loop copies a string faster than a call into Node does. */
-const SHORT_TEXT = 64;
-const NOT_ASCII = -1;
+/** Twice this is still exact, as the zigzag encoding of a time difference needs. */
+const LATEST_TIME = 2 ** 52 - 1;
 
-let slab = Buffer.alloc(0);
-let slabUsed = 0;
+export class RecordTooLarge extends RangeError {
+  constructor() {
+    super(`it is larger than ${at.MAX_RECORDS_BYTES >> 20} MiB`);
+  }
+}
 
 /** Encodes as many as fit of `records`, from the index `from` on. Throws if the first of them cannot be encoded. */
 export function encodeBatch(records: readonly OutputRecord[], from: number, options: BatchOptions): EncodedBatch {
   const now = Date.now();
-  const baseTimestamp = Math.trunc(records[from]?.timestamp ?? now);
+  const timeOf = ({ timestamp }: OutputRecord): number => Math.trunc(timestamp ?? now);
+  const baseTimestamp = timeOf(records[from] as OutputRecord);
+  const chosen: PackedOutput[] = [];
   let maxTimestamp = baseTimestamp;
-  let end = at.RECORDS;
-  let count = 0;
-  let exact = false;
-  while (from + count < records.length) {
-    const record = records[from + count] as OutputRecord;
-    const timestamp = Math.trunc(record.timestamp ?? now);
-    const valueBytes = byteLength(record.value);
-    const size = recordSize(record, valueBytes, timestamp - baseTimestamp, count, exact);
-    const next = end + varintSize(size) + size;
+  let uncompressedBytes = at.RECORDS;
+  while (from + chosen.length < records.length) {
+    const record = PackedOutput.of(records[from + chosen.length] as OutputRecord);
+    const timestamp = timeOf(record);
+    const size = sizeOf(record, timestamp - baseTimestamp, chosen.length);
+    const next = uncompressedBytes + varintSize(size) + size;
     const valid = timestamp >= 0 && timestamp <= LATEST_TIME;
-    if (count > 0 && (next > options.maxBytes || !valid)) break;
+    if (chosen.length > 0 && (next > options.maxBytes || !valid)) break;
     if (!valid) throw new RangeError(`its timestamp is ${record.timestamp}`);
     if (size > at.MAX_RECORDS_BYTES) throw new RecordTooLarge();
-    reserve(next, end);
-    let position = writeVarint(slab, slabUsed + end, size);
-    slab[position++] = 0;
-    position = writeVarint(slab, position, timestamp - baseTimestamp);
-    position = writeVarint(slab, position, count);
-    // Keys and headers are taken for ASCII until one is not; then this record is measured and written again.
-    exact = !writeFields(slab, position, record, valueBytes, exact);
-    if (exact) continue;
     if (timestamp > maxTimestamp) maxTimestamp = timestamp;
-    end = next;
-    count++;
+    uncompressedBytes = next;
+    chosen.push(record);
   }
 
-  const uncompressedBytes = end;
+  let bytes: Buffer = Buffer.allocUnsafe(uncompressedBytes);
+  let position = at.RECORDS;
+  for (let index = 0; index < chosen.length; index++) {
+    const record = chosen[index] as PackedOutput;
+    const timeDelta = timeOf(record) - baseTimestamp;
+    position = writeVarint(bytes, position, sizeOf(record, timeDelta, index));
+    bytes[position++] = 0;
+    position = writeVarint(bytes, writeVarint(bytes, position, timeDelta), index);
+    position += record.copyTo(bytes, position);
+  }
   if (options.codec.id !== 0) {
-    const compressed = options.codec.compress(slab.subarray(slabUsed + at.RECORDS, slabUsed + end));
-    end = at.RECORDS + compressed.length;
-    reserve(end, 0);
-    slab.set(compressed, slabUsed + at.RECORDS);
+    bytes = Buffer.concat([bytes.subarray(0, at.RECORDS), options.codec.compress(bytes.subarray(at.RECORDS))]);
   }
-  const bytes = slab.subarray(slabUsed, slabUsed + end);
-  slabUsed += end;
-  if (slab.length > SLAB_BYTES) [slab, slabUsed] = [Buffer.alloc(0), 0];
 
+  const count = chosen.length;
   at.writeInt64(bytes, 0, at.BASE_OFFSET);
-  bytes.writeInt32BE(end - at.PREFIX, at.LENGTH);
+  bytes.writeInt32BE(bytes.length - at.PREFIX, at.LENGTH);
   bytes.writeInt32BE(-1, at.LEADER_EPOCH);
   bytes[at.MAGIC] = 2;
   bytes.writeInt16BE(options.codec.id | (options.transactional ? at.TRANSACTIONAL_BIT : 0), at.ATTRIBUTES);
@@ -91,87 +87,7 @@ export function encodeBatch(records: readonly OutputRecord[], from: number, opti
   return { bytes, count, uncompressedBytes };
 }
 
-/** Twice this is still exact, as the zigzag encoding of a time difference needs. */
-const LATEST_TIME = 2 ** 52 - 1;
-
-export class RecordTooLarge extends RangeError {
-  constructor() {
-    super(`it is larger than ${at.MAX_RECORDS_BYTES >> 20} MiB`);
-  }
-}
-
-/** Makes room for a batch of `size` bytes, of which `written` are there already. */
-function reserve(size: number, written: number): void {
-  if (slabUsed + size <= slab.length) return;
-  const fresh = Buffer.allocUnsafeSlow(Math.max(size, SLAB_BYTES));
-  if (written > at.RECORDS) slab.copy(fresh, 0, slabUsed, slabUsed + written);
-  [slab, slabUsed] = [fresh, 0];
-}
-
-function recordSize(record: OutputRecord, valueBytes: number, time: number, index: number, exact: boolean): number {
-  const { headers } = record;
-  let size = 1 + varintSize(time) + varintSize(index) + fieldSize(record.key, exact);
-  size += varintSize(valueBytes) + valueBytes + varintSize(headers.length);
-  for (const header of headers) size += fieldSize(header[0], exact) + fieldSize(header[1], exact);
-  return size;
-}
-
-function fieldSize(field: Bytes | null, exact: boolean): number {
-  if (field === null) return 1;
-  const length = exact || field.length > SHORT_TEXT ? byteLength(field) : field.length;
-  return varintSize(length) + length;
-}
-
-/** False if it met a short string that is not ASCII, and was not told to expect one. */
-function writeFields(bytes: Buffer, start: number, record: OutputRecord, valueBytes: number, exact: boolean): boolean {
-  let position = writeField(bytes, start, record.key, exact);
-  if (position === NOT_ASCII) return false;
-  position = writeMeasured(bytes, position, record.value, valueBytes);
-  position = writeVarint(bytes, position, record.headers.length);
-  for (const header of record.headers) {
-    position = writeField(bytes, position, header[0], exact);
-    if (position !== NOT_ASCII) position = writeField(bytes, position, header[1], exact);
-    if (position === NOT_ASCII) return false;
-  }
-  return true;
-}
-
-function writeField(bytes: Buffer, start: number, field: Bytes | null, exact: boolean): number {
-  if (exact || typeof field !== 'string' || field.length > SHORT_TEXT) {
-    return writeMeasured(bytes, start, field, byteLength(field));
-  }
-  const { length } = field;
-  const position = writeVarint(bytes, start, length);
-  let seen = 0;
-  for (let i = 0; i < length; i++) {
-    const unit = field.charCodeAt(i);
-    seen |= unit;
-    bytes[position + i] = unit;
-  }
-  return seen < 0x80 ? position + length : NOT_ASCII;
-}
-
-function writeMeasured(bytes: Buffer, start: number, field: Bytes | null, length: number): number {
-  if (field === null) return writeVarint(bytes, start, -1);
-  const position = writeVarint(bytes, start, length);
-  if (typeof field !== 'string') bytes.set(field, position);
-  // Text that takes one byte a character is ASCII, and as Latin-1 it is simply copied.
-  else if (length > 0) bytes.write(field, position, length, length === field.length ? 'latin1' : 'utf8');
-  return position + length;
-}
-
-function varintSize(value: number): number {
-  if (value >= -64 && value < 64) return 1;
-  let size = 1;
-  for (let rest = value < 0 ? -2 * value - 1 : 2 * value; rest >= 0x80; rest = Math.floor(rest / 0x80)) size++;
-  return size;
-}
-
-/** Zigzag, by arithmetic rather than by shifts, which stop at 32 bits. */
-function writeVarint(bytes: Buffer, start: number, value: number): number {
-  let position = start;
-  let rest = value < 0 ? -2 * value - 1 : 2 * value;
-  for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) bytes[position++] = (rest & 0x7f) | 0x80;
-  bytes[position++] = rest;
-  return position;
+/** A record in its batch, after its length: attributes, time, offset and fields. */
+function sizeOf({ size }: PackedOutput, timeDelta: number, index: number): number {
+  return 1 + varintSize(timeDelta) + varintSize(index) + size;
 }

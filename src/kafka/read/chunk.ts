@@ -1,5 +1,5 @@
 import type { PartitionSink } from '../../broker/broker.ts';
-import type { InputRecord } from '../../broker/records.ts';
+import type { PackedInput } from '../../broker/records.ts';
 import type { Codecs } from '../batch/compression.ts';
 import { batchSize, decodeBatch, offsetAfter, verifyBatch } from '../batch/decoder.ts';
 import * as at from '../batch/layout.ts';
@@ -13,7 +13,7 @@ export interface Position {
 }
 
 export interface Delivery {
-  readonly records: InputRecord[];
+  readonly records: PackedInput[];
   readonly position: Position;
 }
 
@@ -54,7 +54,7 @@ export class Chunk {
 
   /** The next committed records from `from` on. It throws at a damaged batch, once all before that are taken. */
   take(from: Position, codecs: Codecs, passesOver?: PartitionSink['passesOver']): Delivery {
-    let [records, position, bytes] = [[] as InputRecord[], from, 0];
+    let [records, position, bytes] = [[] as PackedInput[], from, 0];
     while (!this.isSpent && bytes < DELIVERY_BYTES) {
       const batch = this.#bytes.subarray(this.#taken, this.#taken + batchSize(this.#bytes, this.#taken));
       try {
@@ -86,7 +86,7 @@ export class Chunk {
     }
     const producerId = at.readInt64(batch, at.PRODUCER_ID);
     if (!this.#aborting.has(producerId)) return !isMarker;
-    const key = isMarker && decodeBatch(batch, 0, codecs).records[0]?.key;
+    const key = isMarker && decodeBatch(batch, 0, codecs).records[0]?.unpack().key;
     if (key && ABORT_KEY.test(key.toString())) this.#aborting.delete(producerId);
     return false;
   }

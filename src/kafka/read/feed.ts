@@ -1,4 +1,4 @@
-import type { PartitionFeed, PartitionSink } from '../../broker/broker.ts';
+import { deliver, type PackedSink, type PartitionFeed, type PartitionSink } from '../../broker/broker.ts';
 import { partitionName, type TopicPartition } from '../../broker/records.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Codecs } from '../batch/compression.ts';
@@ -38,7 +38,7 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
   /** What its next batch is likely to need. With less, it gets nothing unless it comes first in a response. */
   batchBytes = 0;
   readonly #host: FeedHost;
-  readonly #sink: PartitionSink;
+  readonly #sink: PartitionSink | PackedSink;
   /** After the last delivery. */
   #position: Position;
   #chunks: Chunk[] = [];
@@ -47,7 +47,7 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
   #isDeliveryDue = false;
   #backoff: Backoff | undefined;
 
-  constructor(host: FeedHost, { topic, partition }: TopicPartition, offset: number, sink: PartitionSink) {
+  constructor(host: FeedHost, { topic, partition }: TopicPartition, offset: number, sink: PartitionSink | PackedSink) {
     this.topic = topic;
     this.partition = partition;
     this.name = partitionName(this);
@@ -161,7 +161,7 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
     this.#mayReadAhead = true;
     if (chunk.isSpent) this.#chunks.shift();
     this.#goOn();
-    if (hasMoved) this.#sink.records(delivery.records, delivery.position.offset, chunk.stableEnd);
+    if (hasMoved) deliver(this.#sink, delivery.records, delivery.position.offset, chunk.stableEnd);
   }
 
   /** One delivery in each turn of the event loop, so that a backlog keeps neither heartbeats nor commits waiting. */

@@ -1,4 +1,4 @@
-import type { PartitionFeed, PartitionSink, Reader } from '../../broker/broker.ts';
+import type { PackedSink, PartitionFeed, PartitionSink, Reader } from '../../broker/broker.ts';
 import type { TopicPartition } from '../../broker/records.ts';
 import type { Codecs } from '../batch/compression.ts';
 import type { Cluster } from '../cluster.ts';
@@ -36,7 +36,7 @@ export class KafkaReader implements Reader, FeedHost {
     });
   }
 
-  open(partition: TopicPartition, offset: number, sink: PartitionSink): PartitionFeed {
+  open(partition: TopicPartition, offset: number, sink: PartitionSink | PackedSink): PartitionFeed {
     const feed = new Feed(this, partition, offset, sink);
     if (this.#lanes.watching.signal.aborted) feed.close();
     else if (!this.#place(feed)) this.relocate(feed, 0);

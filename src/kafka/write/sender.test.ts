@@ -19,7 +19,7 @@ class Partition {
   #producers = new Map();
 
   append(batch) {
-    const values = decodeBatch(batch, 0, codecs).records.map(({ value }) => String(value));
+    const values = decodeBatch(batch, 0, codecs).records.map((record) => String(record.unpack().value));
     if (batch.length > LIMIT) return CODES.tooLarge;
     if (values.some((value) => value.endsWith('!'))) return CODES.invalid;
     const [id, from] = [at.readInt64(batch, at.PRODUCER_ID), batch.readInt32BE(at.BASE_SEQUENCE)];

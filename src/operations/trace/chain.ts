@@ -1,6 +1,5 @@
-import { type InputRecord, partitionName, type TopicPartition } from '../../broker/records.ts';
+import { detach, type InputRecord, partitionName, type TopicPartition } from '../../broker/records.ts';
 import type { Topology } from '../../catalog/topology.ts';
-import { detach } from '../../engine/intake.ts';
 import { Envelope } from '../../envelope/envelope.ts';
 import { isDerived, positionId } from '../../envelope/ids.ts';
 import { traceIdOf } from '../content.ts';

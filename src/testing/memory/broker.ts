@@ -25,6 +25,7 @@ export function memoryBroker(session: Session, offsetsPerDelivery: number): Brok
       }
     },
     reader: () => memoryReader(session, offsetsPerDelivery),
+    pack: (record) => record,
     producer: () => memoryProducer(session),
     transactionalProducer: (options) => memoryTransactionalProducer(session, options),
     joinGroup: (options) => new MemoryMember(session, options),

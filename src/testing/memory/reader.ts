@@ -1,6 +1,7 @@
-import type { PartitionFeed, PartitionSink, Reader } from '../../broker/broker.ts';
+import { deliver, type PackedSink, type PartitionFeed, type PartitionSink, type Reader } from '../../broker/broker.ts';
 import { BrokerError } from '../../broker/errors.ts';
-import { partitionName, type TopicPartition } from '../../broker/records.ts';
+import { type InputRecord, type PackedInput, partitionName, type TopicPartition } from '../../broker/records.ts';
+import { byteLength } from '../../core/bytes.ts';
 import type { PartitionLog } from './partition-log.ts';
 import { asBrokerError, type Session } from './session.ts';
 
@@ -24,7 +25,7 @@ export function memoryReader(session: Session, offsetsPerDelivery: number): Read
 interface FeedOptions {
   readonly session: Session;
   readonly partition: TopicPartition;
-  readonly sink: PartitionSink;
+  readonly sink: PartitionSink | PackedSink;
   readonly offsetsPerDelivery: number;
   readonly feeds: Set<Feed>;
 }
@@ -96,8 +97,15 @@ class Feed implements PartitionFeed {
       sink.error(new BrokerError('configure', 'offset-out-of-range', problem));
     } else if (from < log.stableEnd) {
       this.#position = Math.min(log.stableEnd, from + offsetsPerDelivery);
-      const records = log.read(from, this.#position).map(({ record }) => record);
-      sink.records(records, this.#position, log.stableEnd);
+      const records = log.read(from, this.#position).map(({ record }) => packed(record));
+      deliver(sink, records, this.#position, log.stableEnd);
     }
   }
+}
+
+function packed(record: InputRecord): PackedInput {
+  const size = [record.key, record.value, ...record.headers.flat()].reduce((sum, field) => sum + byteLength(field), 0);
+  const { offset, timestamp } = record;
+  const self: PackedInput = { offset, timestamp, size, unpack: () => record, detach: () => self };
+  return self;
 }

@@ -15,6 +15,9 @@ export class Attempt {
   isRefusal = false;
   /** Its `accepted` event is not committed yet, so the handler has not been called. */
   isAcknowledging: boolean;
+  /** Its neighbours among its handler's running attempts. */
+  earlier: Attempt | undefined;
+  later: Attempt | undefined;
   #controller: AbortController | undefined;
 
   constructor(task: Task, startedAt: number) {

@@ -31,9 +31,9 @@ export interface PartitionOptions extends Seat {
 const HOUSEKEEPING = 500;
 /**
  * Records become tasks only shortly before they can start. Thousands of waiting tasks would each outlive the garbage
- * collector's young generation, and be copied twice.
+ * collector's young generation, and be copied twice. Several handlers need more, so that a busy one holds up no other.
  */
-const ENOUGH_READY = 32;
+const ENOUGH_READY = { one: 4, many: 32 };
 
 /** One assignment of one partition: which of its tasks may run, and what its note says. */
 export class Partition {
@@ -50,6 +50,7 @@ export class Partition {
   isWorking = true;
   /** Tasks in its ready queues. */
   ready = 0;
+  readonly #enoughReady: number;
   readonly #inheritance: Inheritance;
   readonly #backlog: Backlog;
   readonly #lanes = new Lanes();
@@ -72,6 +73,7 @@ export class Partition {
     this.retryPartition = options.retryPartition;
     this.runtime = runtime;
     this.quota = quota;
+    this.#enoughReady = source.hasManyRoutes ? ENOUGH_READY.many : ENOUGH_READY.one;
     this.#inheritance = inheritance;
     runtime.memory.countPartitions(1);
     this.ledger = new Ledger({
@@ -99,12 +101,12 @@ export class Partition {
   }
 
   get wantsTasks(): boolean {
-    return this.ready < ENOUGH_READY;
+    return this.ready < this.#enoughReady;
   }
 
   /** Takes more records once half of the ready tasks have started. */
   refill(): void {
-    if (this.ready <= ENOUGH_READY / 2) this.#backlog.fill();
+    if (this.ready <= this.#enoughReady / 2) this.#backlog.fill();
   }
 
   finish(result: Result): void {

@@ -7,6 +7,7 @@ import { Attempt } from './attempt.ts';
 import { Fifo } from './fifo.ts';
 import type { Ending } from './observer.ts';
 import type { ReadyQueue } from './ready-queue.ts';
+import { Running } from './running.ts';
 import type { Scheduler } from './scheduler.ts';
 import { setBack, tooNew } from './setbacks.ts';
 import type { Route } from './source.ts';
@@ -19,7 +20,7 @@ const PRESENCE = 10_000;
 /** One handler's slots. The queues that have work for it get them in turn. */
 export class Pool {
   /** In the order they started, which is the order they time out: one timer serves them all. */
-  readonly running = new Set<Attempt>();
+  readonly running = new Running();
   readonly #route: Route;
   readonly #scheduler: Scheduler;
   readonly #round = new Fifo<ReadyQueue>();
@@ -140,7 +141,7 @@ export class Pool {
     const { clock } = this.#scheduler;
     const { name, timeout } = this.#route;
     this.#timeouts = undefined;
-    for (const attempt of this.running) {
+    for (let attempt = this.running.first; attempt; attempt = this.running.first) {
       const left = attempt.startedAt + timeout - clock.now();
       if (left > 0) {
         this.#timeouts ??= clock.after(left, () => this.#expire());

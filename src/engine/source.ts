@@ -21,6 +21,8 @@ export interface Source {
   readonly dedupWindow: number;
   /** The limits that its attempts count against. The sources of one bundle have the same, or none. */
   readonly meter: Meter | undefined;
+  /** Whether its records go to more than one handler. */
+  readonly hasManyRoutes: boolean;
   /** Undefined passes the record over: it is for someone else. */
   route(envelope: Envelope): Route | undefined;
 }

@@ -3,6 +3,7 @@ import type { Timer } from '../core/clock.ts';
 import type { Envelope } from '../envelope/envelope.ts';
 import type { Setback } from '../envelope/setback.ts';
 import type { Attempt } from './attempt.ts';
+import type { Lane } from './lanes.ts';
 import { footprint } from './memory.ts';
 import type { Partition } from './partition.ts';
 import type { Route } from './source.ts';
@@ -33,8 +34,8 @@ export class Task implements Arrival {
   readonly partition: Partition;
   readonly entry: Entry<Task>;
   readonly bytes: number;
-  /** The key under which it holds up later records, and the next of those. */
-  lane: string | undefined;
+  /** Where it holds up its key's later records, and the next of those. */
+  lane: Lane | undefined;
   follower: Task | undefined;
   /** It may have crashed the last owner, so it runs alone. */
   suspect = false;

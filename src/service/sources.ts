@@ -100,6 +100,7 @@ export class Sources {
         family: input.message.name,
         dedupWindow: Math.max(...sharing.map(({ message }) => message.dedupWindow)),
         meter: isMetered(input) ? this.#meterOf(group, input, topic) : undefined,
+        hasManyRoutes: sharing.length > 1,
         route: routerOf(catalog, topic, sharing.map(routeOf)),
       };
     });

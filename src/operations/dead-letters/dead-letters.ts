@@ -3,9 +3,7 @@ import { byteLength } from '../../core/bytes.ts';
 import { MillraceError } from '../../core/errors.ts';
 import { groupBy } from '../../core/group-by.ts';
 import { placesOf } from '../../engine/follow.ts';
-
 import { newerFormatIn, type Origin, readSetback } from '../../envelope/setback.ts';
-
 import { type Content, contentOf } from '../content.ts';
 import type { Deployment } from '../deployment.ts';
 import { systemPlaces } from '../exclusive.ts';

@@ -137,6 +137,7 @@ export class ClientHost implements Host {
         family: topic.messages.join(),
         dedupWindow: Math.max(...sharing.map(({ message }) => message.dedupWindow)),
         meter: undefined,
+        hasManyRoutes: routes.length > 1,
         // A common topic holds every client's outcomes.
         route: (envelope) => ((envelope.replyToClient ?? this.name) === this.name ? routeOf(envelope) : undefined),
       };

@@ -1,3 +1,4 @@
+import { deepStrictEqual } from 'node:assert';
 import { randomBytes } from 'node:crypto';
 import { createRecordsBatch, Reader, readRecordsBatch } from '@platformatic/kafka';
 import fc from 'fast-check';
@@ -7,6 +8,7 @@ import { batchOf, codecs, reseal } from './batch.fixture.ts';
 import { decodeBatch, verifyBatch } from './decoder.ts';
 import { encodeBatch, RecordTooLarge } from './encoder.ts';
 import * as at from './layout.ts';
+import { PackedOutput } from './packed-output.ts';
 
 const seeded = { seed: 890, numRuns: 300, endOnFailure: true };
 const NAMES = Object.keys(codecs);
@@ -112,6 +114,76 @@ describe('the batch encoder', () => {
   });
 });
 
+describe('a packed output', () => {
+  const ofLength = (...lengths) => fc.constantFrom(...lengths).map((length) => 'x'.repeat(length));
+  const short = fc.oneof(fc.string(), ofLength(0, 62, 63));
+  const oddity = fc.constantFrom('\x7f', '\x80', 'é', '\u0100', '€', '😀', '\ud83d', '\ude00');
+  const odd = fc.oneof(
+    ofLength(64, 65, 127, 128),
+    fc.tuple(ofLength(0, 1, 61, 62, 63), oddity).map((parts) => parts.join('')),
+    fc.tuple(oddity, short).map((parts) => parts.join('')),
+  );
+  // One odd header sends the whole record down the slow path, so most must be ordinary.
+  const anyHeader = fc.oneof(
+    { weight: 12, arbitrary: fc.tuple(short, short) },
+    { weight: 1, arbitrary: fc.tuple(odd, short) },
+    { weight: 2, arbitrary: fc.tuple(short, fc.oneof(odd, field)) },
+  );
+  const recordOf = (fields) => ({ topic: 't', key: null, value: null, headers: [], timestamp: 1, ...fields });
+
+  /** All are packed before any is read, so that one which writes over another is noticed. */
+  function expectIntact(records) {
+    const packed = records.map(PackedOutput.of);
+    expect(batchOf(packed).equals(byLibrary(records))).toBe(true);
+    // Vitest compares buffers a byte at a time.
+    deepStrictEqual(packed.map(plain), records.map(plain));
+  }
+
+  it('gives back its fields, and is packed only once, since a refusal names it by identity', () => {
+    const check = (records, partition) => {
+      expectIntact(records);
+      const packed = PackedOutput.of({ ...records[0], partition });
+      expect([packed.topic, packed.partition]).toEqual(['t', partition]);
+      expect(PackedOutput.of(packed)).toBe(packed);
+    };
+    fc.assert(fc.property(anyRecords, fc.option(fc.nat(), { nil: undefined }), check), seeded);
+  });
+
+  it('keeps the headers of records that share header objects, in the same places or in others', () => {
+    const anyEdit = fc.record({ place: fc.nat(19), from: fc.nat(19), count: fc.nat(20) });
+    const check = (headers, edits) => {
+      const records = edits.map(({ place, from, count }) => {
+        return recordOf({ headers: headers.with(place, headers[from]).slice(0, count) });
+      });
+      expectIntact([...records, recordOf({ headers })]);
+    };
+    const headers = fc.array(anyHeader, { minLength: 20, maxLength: 20 });
+    fc.assert(fc.property(headers, fc.array(anyEdit, { minLength: 2 }), check), seeded);
+  });
+
+  it('stays intact from slab to slab, and when it is too large for one', () => {
+    // A quarter of a slab is 65,536 bytes, and text is reckoned at three bytes a unit.
+    const nearEdge = fc.tuple(fc.constantFrom(8192, 21_845, 65_536), fc.integer({ min: -100, max: 10 }));
+    const length = fc.oneof(
+      fc.nat(22_000),
+      nearEdge.map(([edge, by]) => edge + by),
+      fc.constant(270_000),
+    );
+    const value = fc
+      .tuple(length, fc.constantFrom('x', 'é', '€', '\ud83d', 0, 255))
+      .map(([size, unit]) => (typeof unit === 'string' ? unit.repeat(size) : Buffer.alloc(size, unit)));
+    const record = fc.record({ key: field, value, headers: fc.array(anyHeader, { maxLength: 3 }) }).map(recordOf);
+    fc.assert(fc.property(fc.array(record, { minLength: 12 }), expectIntact), { ...seeded, numRuns: 20 });
+  });
+
+  it('stays intact when it is all lengths, up to the last byte of a slab', () => {
+    const headers = Array.from({ length: 500 }, () => ['', null]);
+    const packed = Array.from({ length: 600 }, () => PackedOutput.of(recordOf({ headers })));
+    const expected = byLibrary([recordOf({ headers })]);
+    expect(packed.filter((record) => !batchOf([record]).equals(expected))).toHaveLength(0);
+  });
+});
+
 describe('the batch decoder', () => {
   it("reads what the library's encoder wrote, from any offset, with strings exactly for ASCII", () => {
     const check = (records, from, compression) => {
@@ -123,6 +195,24 @@ describe('the batch decoder', () => {
       }
     };
     fc.assert(fc.property(anyRecords, fc.nat(3), fc.constantFrom('none', 'gzip', 'snappy', 'lz4'), check), seeded);
+  });
+
+  it('gives records that, once detached, outlive the bytes of their batch', () => {
+    const check = (records) => {
+      const batch = byLibrary(records);
+      const views = decodeBatch(batch, 0, codecs).records;
+      const detached = views.map((record) => record.detach());
+      batch.fill(0xff);
+      const placeOf = ({ offset, timestamp, size }) => [offset, timestamp, size];
+      for (const copies of [detached, detached.map((record) => record.detach())]) {
+        deepStrictEqual(
+          copies.map((record) => plain(record.unpack())),
+          records.map(plain),
+        );
+        expect(copies.map(placeOf)).toEqual(views.map(placeOf));
+      }
+    };
+    fc.assert(fc.property(anyRecords, check), seeded);
   });
 
   it("takes the broker's time where the topic stamps it", () => {

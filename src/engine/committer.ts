@@ -5,7 +5,7 @@ import { sleep, type Timer } from '../core/clock.ts';
 import { troubleDelay } from './back-off.ts';
 import type { Ledger, Page } from './ledger.ts';
 import type { Runtime } from './runtime.ts';
-import { isSpent, type Transactions } from './transactions.ts';
+import { isSpent, MOST_BYTES, type Transactions } from './transactions.ts';
 
 export interface CommitterOptions {
   readonly groupId: string;
@@ -21,7 +21,6 @@ export interface CommitterOptions {
   fail(error: unknown): void;
 }
 
-const MOST_BYTES = 16 * 2 ** 20;
 /** All of a transaction's notes become one record batch on the broker, which must stay under 1 MiB. */
 const MOST_NOTE_BYTES = 500 * 2 ** 10;
 const BLOCKED_FOR = 2000;
@@ -97,9 +96,10 @@ export class Committer {
 
   #cutPages(): Page[] {
     const pages: Page[] = [];
+    const room = this.#options.transactions?.room ?? MOST_BYTES;
     let [bytes, noteBytes] = [0, 0];
     for (const ledger of this.#changed) {
-      if (bytes >= MOST_BYTES || noteBytes >= MOST_NOTE_BYTES) break;
+      if (bytes >= room || noteBytes >= MOST_NOTE_BYTES) break;
       this.#changed.delete(ledger);
       if (!ledger.isValid || ledger.isBlocked) continue;
       const page = ledger.cutPage();

@@ -20,6 +20,8 @@ const TIMEOUT = 4000;
 const LONGEST_TIMEOUT = 60_000;
 const MINUTE = 60_000;
 const FENCINGS_A_MINUTE = 5;
+export const MOST_BYTES = 16 * 2 ** 20;
+const LEAST_BYTES = 2 ** 20;
 
 export function isSpent(error: unknown): boolean {
   return error instanceof BrokerError && (error.remedy === 'restore' || error.remedy === 'unknown-outcome');
@@ -27,6 +29,8 @@ export function isSpent(error: unknown): boolean {
 
 /** One transactional id, and the succession of producers that hold it. One transaction at a time. */
 export class Transactions {
+  /** Bytes at which the next transaction should stop taking more: fewer while the cluster is slow, as under a quota. */
+  room = MOST_BYTES;
   readonly #options: TransactionsOptions;
   #held: { producer: TransactionalProducer; timeout: number; since: number } | undefined;
   /** Transactions in a row that outlived their time-out. */
@@ -60,8 +64,10 @@ export class Transactions {
     try {
       await producer.transact(records, progress);
       this.#lapses = 0;
+      this.#resize(clock.now() - began);
     } catch (error) {
       const hasLapsed = clock.now() - began >= timeout;
+      if (hasLapsed) this.#resize(timeout);
       if (!isSpent(error)) throw error;
       await this.#discard();
       // The broker reports a time-out as fencing; only the time taken tells them apart.
@@ -74,6 +80,11 @@ export class Transactions {
   async close(): Promise<void> {
     this.#isClosed = true;
     await this.#discard();
+  }
+
+  #resize(duration: number): void {
+    if (duration < TIMEOUT / 4) this.room = Math.min(MOST_BYTES, this.room * 2);
+    else if (duration > TIMEOUT / 2) this.room = Math.max(LEAST_BYTES, (this.room * TIMEOUT) / 4 / duration);
   }
 
   async #discard(): Promise<void> {

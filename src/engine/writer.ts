@@ -11,7 +11,6 @@ interface Write {
   readonly done: Deferred<void>;
 }
 
-const MOST_BYTES = 8 * 2 ** 20;
 const TRIES = 3;
 
 /** Atomic writes from outside handlers. Those that wait at the same time share a transaction, in order. */
@@ -48,7 +47,7 @@ export class Writer {
       await new Promise(setImmediate);
       let bytes = 0;
       const full = this.#waiting.findIndex(({ records }) => {
-        const isFull = bytes >= MOST_BYTES;
+        const isFull = bytes >= this.#transactions.room;
         for (const record of records) bytes += footprint(record);
         return isFull;
       });

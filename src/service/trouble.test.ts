@@ -132,3 +132,36 @@ test('a crash suspect can still call a service in its own process', async () => 
   await clock.advance(20_000);
   expect(answers).toBe(20);
 });
+
+test('transactions shrink to what a slow cluster can take, and grow when it is quick again', async () => {
+  const { clock, boot, write } = troubledMaps({ geocode: { partitions: 20 } });
+  const { link, geocoder } = boot();
+  const committed = [];
+  let [delay, written] = [100, 0];
+  link.hook = async ({ name, records }) => {
+    if (name === 'produce') {
+      written += records.length;
+      await sleep(clock, delay * records.length);
+    }
+    if (name === 'init-producer') written = 0;
+    if (name !== 'acknowledge') return;
+    if (written > 0) committed.push(written);
+    written = 0;
+  };
+  const backlog = () => {
+    for (let partition = 0; partition < 20; partition++) write(5, { partition });
+  };
+  const result = { text: 'x'.repeat(100_000) };
+  void geocoder.handle(GEOCODE, () => result).start();
+  await clock.advance(1000);
+  backlog();
+  await clock.advance(20_000);
+  expect(committed.reduce((sum, count) => sum + count, 0)).toBe(100);
+  expect(Math.max(...committed)).toBeLessThanOrEqual(40);
+  delay = 0;
+  for (let round = 0; round < 2; round++) {
+    backlog();
+    await clock.advance(1000);
+  }
+  expect(committed.at(-1)).toBeGreaterThan(80);
+});

@@ -4,9 +4,9 @@ import { MillraceError } from '../core/errors.ts';
 import { withFields } from '../core/logger.ts';
 import { Unavailable } from '../core/verdicts.ts';
 import { Attempt } from './attempt.ts';
-import { Fifo } from './fifo.ts';
 import type { Ending } from './observer.ts';
 import type { ReadyQueue } from './ready-queue.ts';
+import { Round } from './round.ts';
 import { Running } from './running.ts';
 import type { Scheduler } from './scheduler.ts';
 import { setBack, tooNew } from './setbacks.ts';
@@ -23,7 +23,7 @@ export class Pool {
   readonly running = new Running();
   readonly #route: Route;
   readonly #scheduler: Scheduler;
-  readonly #round = new Fifo<ReadyQueue>();
+  readonly #round = new Round<ReadyQueue>();
   readonly #tenants = new Map<string | undefined, Tenant>();
   #lastTenant: Tenant | undefined;
   #sharedUntil = 0;
@@ -55,18 +55,17 @@ export class Pool {
   }
 
   enlist(queue: ReadyQueue): void {
-    this.#round.push(queue);
+    this.#round.add(queue);
     this.#scheduler.wake();
   }
 
   /** The next task that may start, if there is a slot for it. */
   pick(now: number): Task | undefined {
     if (this.running.size >= this.#route.concurrency) return undefined;
-    for (let queue = this.#round.shift(); queue; queue = this.#round.shift()) {
+    for (let queue = this.#round.next(now); queue; queue = this.#round.next(now)) {
       const task = queue.take(now, this.#scheduler.isolation);
-      if (!task) continue;
-      this.#round.push(queue);
-      return task;
+      if (task) return task;
+      this.#round.dropCurrent();
     }
     return undefined;
   }
@@ -128,6 +127,7 @@ export class Pool {
     const scheduler = this.#scheduler;
     task.attempt = undefined;
     this.running.delete(attempt);
+    this.#round.attemptTook(scheduler.clock.now() - attempt.startedAt);
     if (attempt.isAcknowledging) task.partition.quota?.letGo(attempt);
     this.tenantOf(task.partition.source.client).ended(attempt, ending, error);
     scheduler.isolation.survived(task);

@@ -1,3 +1,5 @@
+import { isUtf8 } from 'node:buffer';
+
 /** Bytes on the wire. A string stands for its UTF-8 encoding, which spares text a copy on its way in and out. */
 export type Bytes = string | Buffer;
 
@@ -11,4 +13,16 @@ export function byteLength(bytes: Bytes | null): number {
 
 export function toBuffer(bytes: Bytes): Buffer {
   return typeof bytes === 'string' ? Buffer.from(bytes) : bytes;
+}
+
+/** Bytes as JSON holds them. Text stays readable; other bytes, such as Avro's, are wrapped. */
+export type JsonBytes = string | { readonly base64: string } | null;
+
+export function toJsonBytes(bytes: Bytes | null): JsonBytes {
+  if (bytes === null || typeof bytes === 'string') return bytes;
+  return isUtf8(bytes) ? bytes.toString() : { base64: bytes.toString('base64') };
+}
+
+export function fromJsonBytes(stored: JsonBytes): Bytes | null {
+  return stored === null || typeof stored === 'string' ? stored : Buffer.from(stored.base64, 'base64');
 }

@@ -77,7 +77,7 @@ export function gapBytes(gap: number): number {
   return bytes;
 }
 
-export function hasState(entry: NoteEntry): boolean {
+function hasState(entry: NoteEntry): boolean {
   return entry.accepted || entry.strikes > 0 || entry.attempts > 0;
 }
 

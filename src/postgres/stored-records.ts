@@ -1,15 +1,11 @@
-import { isUtf8 } from 'node:buffer';
 import type { OutputRecord } from '../broker/records.ts';
-import type { Bytes } from '../core/bytes.ts';
-
-/** Text stays readable in the table; other bytes, such as Avro's, are wrapped. */
-type StoredBytes = string | { readonly base64: string } | null;
+import { fromJsonBytes, type JsonBytes, toJsonBytes } from '../core/bytes.ts';
 
 interface StoredRecord {
   readonly topic: string;
-  readonly key: StoredBytes;
-  readonly value: StoredBytes;
-  readonly headers: readonly (readonly [string, StoredBytes])[];
+  readonly key: JsonBytes;
+  readonly value: JsonBytes;
+  readonly headers: readonly (readonly [string, JsonBytes])[];
 }
 
 /** The outbox's `records` column: finished Kafka records, so that any replica of any age can relay them. */
@@ -17,9 +13,9 @@ export function storeRecords(records: readonly OutputRecord[]): string {
   const stored = records.map(
     ({ topic, key, value, headers }): StoredRecord => ({
       topic,
-      key: storeBytes(key),
-      value: storeBytes(value),
-      headers: headers.map(([name, bytes]) => [name, storeBytes(bytes)]),
+      key: toJsonBytes(key),
+      value: toJsonBytes(value),
+      headers: headers.map(([name, bytes]) => [name, toJsonBytes(bytes)]),
     }),
   );
   return JSON.stringify(stored);
@@ -32,22 +28,13 @@ export function restoreRecords(json: string): OutputRecord[] {
     if (isText(key) && isText(value) && headers.every((header) => isText(header[1]))) return record as OutputRecord;
     return {
       topic,
-      key: restoreBytes(key),
-      value: restoreBytes(value),
-      headers: headers.map(([name, bytes]) => [name, restoreBytes(bytes)]),
+      key: fromJsonBytes(key),
+      value: fromJsonBytes(value),
+      headers: headers.map(([name, bytes]) => [name, fromJsonBytes(bytes)]),
     };
   });
 }
 
-function isText(stored: StoredBytes): boolean {
+function isText(stored: JsonBytes): boolean {
   return typeof stored === 'string';
-}
-
-function storeBytes(bytes: Bytes | null): StoredBytes {
-  if (bytes === null || typeof bytes === 'string') return bytes;
-  return isUtf8(bytes) ? bytes.toString() : { base64: bytes.toString('base64') };
-}
-
-function restoreBytes(stored: StoredBytes): Bytes | null {
-  return stored === null || typeof stored === 'string' ? stored : Buffer.from(stored.base64, 'base64');
 }

@@ -1,7 +1,7 @@
 import { FIRST, SECOND, type Stream } from './system.ts';
 import { ATTEMPTS, type Fate, failuresOf, type Order, succeeds, type Workload } from './workload.ts';
 
-export const VIOLATIONS = ['lost', 'duplicated', 'aborted', 'torn', 'reordered', 'unexpected', 'over-limit'] as const;
+const VIOLATIONS = ['lost', 'duplicated', 'aborted', 'torn', 'reordered', 'unexpected', 'over-limit'] as const;
 export type Violation = (typeof VIOLATIONS)[number];
 
 /** One committed record, and the command that its chain began with. */

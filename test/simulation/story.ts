@@ -3,7 +3,7 @@ import { defineCatalog } from '../../src/index.ts';
 export const RUN = 'work.job.run';
 export const LOGGED = 'diary.entry.logged';
 export const AUDITED = 'diary.entry.audited';
-export const CLIENTS = ['metered', 'free'];
+const CLIENTS = ['metered', 'free'];
 export const RETRY_DELAY = 300;
 export const ATTEMPTS = 3;
 

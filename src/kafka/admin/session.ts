@@ -179,7 +179,7 @@ export function* batches<Item>(
   if (batch.length > 0) yield batch;
 }
 
-export function byTopic(partitions: readonly TopicPartition[]): [topic: string, partitions: number[]][] {
+function byTopic(partitions: readonly TopicPartition[]): [topic: string, partitions: number[]][] {
   return [...groupBy(partitions, ({ topic }) => topic)].map(([topic, some]) => [
     topic,
     some.map((one) => one.partition),

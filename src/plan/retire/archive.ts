@@ -1,10 +1,9 @@
-import { isUtf8 } from 'node:buffer';
 import { mkdir, open, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Extent } from '../../broker/admin.ts';
 import type { Reader } from '../../broker/broker.ts';
 import type { InputRecord } from '../../broker/records.ts';
-import type { Bytes } from '../../core/bytes.ts';
+import { toJsonBytes } from '../../core/bytes.ts';
 import { MillraceError, messageOf } from '../../core/errors.ts';
 import { readRange } from '../read-range.ts';
 
@@ -53,14 +52,9 @@ function lineOf(partition: number, { offset, timestamp, key, value, headers }: I
     partition,
     offset,
     timestamp,
-    key: readable(key),
-    value: readable(value),
-    headers: headers.map(([name, bytes]) => [name, readable(bytes)]),
+    key: toJsonBytes(key),
+    value: toJsonBytes(value),
+    headers: headers.map(([name, bytes]) => [name, toJsonBytes(bytes)]),
   };
   return `${JSON.stringify(line)}\n`;
-}
-
-function readable(bytes: Bytes | null): string | { base64: string } | null {
-  if (bytes === null || typeof bytes === 'string') return bytes;
-  return isUtf8(bytes) ? bytes.toString() : { base64: bytes.toString('base64') };
 }

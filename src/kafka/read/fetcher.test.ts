@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { deferred } from '../../core/deferred.ts';
 import { Feed } from './feed.ts';
 import { Fetcher } from './fetcher.ts';
@@ -25,7 +25,7 @@ function lane() {
   return self;
 }
 
-it('a quiet partition that is opened during a long poll joins the next, and short fetches end', async () => {
+async function withOneOpenedDuringTheLongPoll() {
   const [watching, hurrying, readAhead] = [lane(), lane(), new ReadAhead()];
   const fetcher = new Fetcher({}, { watching, hurrying }, readAhead);
   for (const topic of ['early', 'late']) {
@@ -34,8 +34,20 @@ it('a quiet partition that is opened during a long poll joins the next, and shor
     await nextTurn();
     await hurrying.answer();
   }
+  return { watching, hurrying };
+}
+
+it('a quiet partition that is opened during a long poll joins the next, and short fetches end', async () => {
+  const { watching, hurrying } = await withOneOpenedDuringTheLongPoll();
   await watching.answer();
   await hurrying.answer();
   expect(watching.waiting.wants.map(({ topic }) => topic).sort()).toEqual(['early', 'late']);
   expect(hurrying.waiting).toBeUndefined();
+});
+
+it('the long poll goes on without it if its short fetch is not answered', async () => {
+  const { watching } = await withOneOpenedDuringTheLongPoll();
+  await watching.answer();
+  await vi.waitUntil(() => watching.waiting, { timeout: 10_000 });
+  expect(watching.waiting.wants.map(({ topic }) => topic)).toEqual(['early']);
 });

@@ -19,6 +19,7 @@ export interface Lanes {
 /** Milliseconds for which the broker holds a fetch that finds nothing. */
 const LONG_WAIT = 500;
 const SHORT_WAIT = 10;
+const LONGEST_HOLD = 3 * SHORT_WAIT;
 
 /** One fetch's feeds by partition name. A request can name a partition once; feeds at the same offset share it. */
 type Round = Map<string, { readonly feed: Feed; readonly from: Position }[]>;
@@ -34,8 +35,11 @@ export class Fetcher {
   #isWatching = false;
   #isHurrying = false;
   #isDue = false;
-  /** The last long poll found nothing. */
-  #isQuiet = false;
+  /** The short fetch under way has feeds that belong in the long poll. */
+  #hasStrays = false;
+  /** Set while the next long poll waits for them. */
+  #hold: NodeJS.Timeout | undefined;
+  #heldAt = Number.NEGATIVE_INFINITY;
 
   constructor(node: Node, lanes: Lanes, readAhead: ReadAhead) {
     this.node = node;
@@ -49,8 +53,7 @@ export class Fetcher {
     this.#isDue = true;
     queueMicrotask(() => {
       this.#isDue = false;
-      // Unless the long poll waits for a short fetch to end, that one's feeds never join it, and are polled for ever.
-      if (!this.#isWatching && !(this.#isQuiet && this.#isHurrying)) void this.#watch();
+      if (!this.#isWatching && !this.#hold) void this.#watch();
       if (!this.#isHurrying) void this.#hurry();
     });
   }
@@ -63,18 +66,33 @@ export class Fetcher {
     const outcome = await this.#lanes.watching.send(this.node, fetch, request).catch(asKafkaError);
     this.#session.answered(outcome instanceof Error ? undefined : outcome);
     this.#isWatching = false;
-    this.#isQuiet = !(outcome instanceof Error) && outcome.partitions.every(({ bytes }) => bytes.length === 0);
+    this.#holdForStrays();
     this.#finish(round, outcome);
+  }
+
+  /** Unless a long poll now and then waits for the short fetch to end, that one's feeds are polled for ever. */
+  #holdForStrays(): void {
+    if (!this.#hasStrays || performance.now() - this.#heldAt < LONG_WAIT) return;
+    this.#heldAt = performance.now();
+    this.#hold = setTimeout(() => this.#endHold(), LONGEST_HOLD).unref();
+  }
+
+  #endHold(): void {
+    clearTimeout(this.#hold);
+    this.#hold = undefined;
+    this.wake();
   }
 
   async #hurry(): Promise<void> {
     const round = this.#gather(false);
     if (round.size === 0) return;
     this.#isHurrying = true;
+    this.#hasStrays = [...round.values()].some(([first]) => first?.feed.isCaughtUp);
     const wants = [...wantsOf(round, this.#readAhead.share(round.size)).values()];
     const request = { wait: SHORT_WAIT, sessionId: 0, sessionEpoch: -1, wants, forgotten: [] };
     const outcome = await this.#lanes.hurrying.send(this.node, fetch, request).catch(asKafkaError);
-    this.#isHurrying = false;
+    this.#isHurrying = this.#hasStrays = false;
+    this.#endHold();
     this.#finish(round, outcome);
   }
 

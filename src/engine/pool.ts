@@ -55,6 +55,8 @@ export class Pool {
   }
 
   enlist(queue: ReadyQueue): void {
+    // It counts before its first start, or another's long turn could take every slot meanwhile.
+    this.#notice(queue.tenant, this.#scheduler.clock.now());
     this.#round.add(queue);
     this.#scheduler.wake();
   }
@@ -75,8 +77,7 @@ export class Pool {
     const route = this.#route;
     const attempt = new Attempt(task, now);
     const tenant = this.tenantOf(task.partition.source.client);
-    if (this.#lastTenant && this.#lastTenant !== tenant) this.#sharedUntil = now + PRESENCE;
-    this.#lastTenant = tenant;
+    this.#notice(tenant, now);
     task.attempt = attempt;
     this.running.add(attempt);
     tenant.started(attempt);
@@ -109,6 +110,11 @@ export class Pool {
   close(): void {
     this.#timeouts?.cancel();
     for (const tenant of this.#tenants.values()) tenant.close();
+  }
+
+  #notice(tenant: Tenant, now: number): void {
+    if (this.#lastTenant && this.#lastTenant !== tenant) this.#sharedUntil = now + PRESENCE;
+    this.#lastTenant = tenant;
   }
 
   #succeed(attempt: Attempt, outputs: readonly OutputRecord[]): void {

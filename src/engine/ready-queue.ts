@@ -8,9 +8,9 @@ import type { Waiter, WaitList } from './wait-list.ts';
 
 /** One partition's tasks for one handler that wait for nothing of their own. */
 export class ReadyQueue implements Waiter {
+  readonly tenant: Tenant;
   readonly #partition: Partition;
   readonly #pool: Pool;
-  readonly #tenant: Tenant;
   #tasks = new Fifo<Task>();
   /** Tasks that were started and could not run, by offset. They go first. */
   #returned: Task[] = [];
@@ -20,7 +20,7 @@ export class ReadyQueue implements Waiter {
   constructor(partition: Partition, pool: Pool) {
     this.#partition = partition;
     this.#pool = pool;
-    this.#tenant = pool.tenantOf(partition.source.client);
+    this.tenant = pool.tenantOf(partition.source.client);
   }
 
   push(task: Task): void {
@@ -70,12 +70,12 @@ export class ReadyQueue implements Waiter {
 
   #obstacle(now: number, isolation: Isolation): WaitList | undefined {
     const { ledger, quota } = this.#partition;
-    this.#partition.noteOutage(this.#tenant.isDown);
+    this.#partition.noteOutage(this.tenant.isDown);
     // The quota comes last, because asking it spends from it.
     return (
       isolation.obstacle(this.#pool.name) ??
       ledger.obstacle() ??
-      this.#tenant.obstacle(this.#pool.slotsPerClient(now)) ??
+      this.tenant.obstacle(this.#pool.slotsPerClient(now)) ??
       quota?.spend(now, ledger)
     );
   }

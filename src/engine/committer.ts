@@ -99,7 +99,8 @@ export class Committer {
     const room = this.#options.transactions?.room ?? MOST_BYTES;
     let [bytes, noteBytes] = [0, 0];
     for (const ledger of this.#changed) {
-      if (bytes >= room || noteBytes >= MOST_NOTE_BYTES) break;
+      if (noteBytes >= MOST_NOTE_BYTES) break;
+      if (bytes >= room && ledger.hasResults) continue;
       this.#changed.delete(ledger);
       if (!ledger.isValid || ledger.isBlocked) continue;
       const page = ledger.cutPage();
@@ -116,12 +117,13 @@ export class Committer {
     const records: OutputRecord[] = [];
     for (const { results } of pages)
       for (const { outputs } of results) for (const record of outputs) records.push(record);
+    const bytes = pages.reduce((sum, page) => sum + page.bytes, 0);
     const began = runtime.clock.now();
     let error: BrokerError | undefined;
     try {
       // The broker would accept offsets with no generation, from anyone.
       if (!generation) throw new BrokerError('rejoin', 'not-a-member', `This replica is not in the group ${groupId}.`);
-      if (transactions) await transactions.transact(records, { groupId, generation, offsets });
+      if (transactions) await transactions.transact(records, bytes, { groupId, generation, offsets });
       else await this.#options.group().commit(generation, offsets);
     } catch (thrown) {
       if (!(thrown instanceof BrokerError)) throw thrown;

@@ -80,6 +80,10 @@ export class Ledger {
     this.#options = options;
   }
 
+  get hasResults(): boolean {
+    return this.#results.length > 0;
+  }
+
   /** What another attempt has to wait for, if anything. */
   obstacle(): WaitList | undefined {
     const held = this.#bytes + (this.#inFlight?.bytes ?? 0);

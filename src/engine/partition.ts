@@ -111,8 +111,8 @@ export class Partition {
 
   finish(result: Result): void {
     const { task } = result;
-    this.#backlog.remove(task);
     this.ledger.write(result);
+    this.#backlog.remove(task);
     if (!this.isWorking) return;
     if (this.#crowdedOut.length > 0) this.#letCrowdIn();
     const follower = this.#lanes.leave(task);

@@ -56,7 +56,7 @@ export class Transactions {
   }
 
   /** As `TransactionalProducer.transact`. Any error but a {@link BrokerError} is final. */
-  async transact(records: readonly OutputRecord[], progress?: Progress): Promise<void> {
+  async transact(records: readonly OutputRecord[], bytes: number, progress?: Progress): Promise<void> {
     const { clock } = this.#options;
     if (this.#held && this.#held.timeout > TIMEOUT && clock.now() - this.#held.since > MINUTE) await this.#discard();
     const producer = this.#held?.producer ?? (await this.open());
@@ -64,10 +64,10 @@ export class Transactions {
     try {
       await producer.transact(records, progress);
       this.#lapses = 0;
-      this.#resize(clock.now() - began);
+      this.#resize(bytes, clock.now() - began);
     } catch (error) {
       const hasLapsed = clock.now() - began >= timeout;
-      if (hasLapsed) this.#resize(timeout);
+      if (hasLapsed) this.#resize(bytes, timeout);
       if (!isSpent(error)) throw error;
       await this.#discard();
       // The broker reports a time-out as fencing; only the time taken tells them apart.
@@ -82,9 +82,12 @@ export class Transactions {
     await this.#discard();
   }
 
-  #resize(duration: number): void {
-    if (duration < TIMEOUT / 4) this.room = Math.min(MOST_BYTES, this.room * 2);
-    else if (duration > TIMEOUT / 2) this.room = Math.max(LEAST_BYTES, (this.room * TIMEOUT) / 4 / duration);
+  /** Only a transaction's own size says what the cluster can take: a small one is quick, or slow, for other reasons. */
+  #resize(bytes: number, duration: number): void {
+    if (duration < TIMEOUT / 4) this.room = Math.max(this.room, Math.min(MOST_BYTES, 2 * bytes));
+    else if (duration > TIMEOUT / 2 && bytes > LEAST_BYTES) {
+      this.room = Math.max(LEAST_BYTES, (Math.min(this.room, bytes) * TIMEOUT) / 4 / duration);
+    }
   }
 
   async #discard(): Promise<void> {

@@ -8,6 +8,7 @@ import type { Transactions } from './transactions.ts';
 
 interface Write {
   readonly records: readonly OutputRecord[];
+  readonly bytes: number;
   readonly done: Deferred<void>;
 }
 
@@ -17,7 +18,7 @@ const TRIES = 3;
 export class Writer {
   readonly #transactions: Transactions;
   readonly #clock: Clock;
-  readonly #waiting: Write[] = [];
+  #waiting: Write[] = [];
   #loop: Promise<void> | undefined;
 
   constructor(transactions: Transactions, clock: Clock) {
@@ -32,7 +33,7 @@ export class Writer {
   /** If it rejects, none of the records is visible, unless the error's remedy is `unknown-outcome`. */
   write(records: readonly OutputRecord[]): Promise<void> {
     const done = deferred();
-    this.#waiting.push({ records, done });
+    this.#waiting.push({ records, bytes: records.reduce((sum, record) => sum + footprint(record), 0), done });
     this.#loop ??= this.#drain();
     return done.promise;
   }
@@ -45,21 +46,21 @@ export class Writer {
   async #drain(): Promise<void> {
     do {
       await new Promise(setImmediate);
-      let bytes = 0;
-      const full = this.#waiting.findIndex(({ records }) => {
-        const isFull = bytes >= this.#transactions.room;
-        for (const record of records) bytes += footprint(record);
-        return isFull;
-      });
-      await this.#commit(this.#waiting.splice(0, full < 0 ? this.#waiting.length : full));
+      await this.#commit(this.#waiting.splice(0));
     } while (this.#waiting.length > 0);
     this.#loop = undefined;
   }
 
+  /** What does not fit goes back to wait, at every try: a slow one leaves less room for the next. */
   async #commit(batch: readonly Write[]): Promise<void> {
     for (let writes = batch, failures = 0; writes.length > 0; ) {
+      let [count, bytes] = [0, 0];
+      while (count < writes.length && bytes < this.#transactions.room) bytes += (writes[count++] as Write).bytes;
+      this.#waiting = writes.slice(count).concat(this.#waiting);
+      writes = writes.slice(0, count);
       try {
-        await this.#transactions.transact(writes.flatMap(({ records }) => records));
+        const records = writes.flatMap((write) => write.records);
+        await this.#transactions.transact(records, bytes);
         for (const { done } of writes) done.resolve();
         return;
       } catch (error) {

@@ -19,8 +19,8 @@ export const SABOTAGES = {
   /** Offsets go without the group's generation, so nothing fences an expelled replica. */
   'no-generation': {
     module: 'engine/committer',
-    find: 'transact(records, { groupId, generation, offsets })',
-    replace: "transact(records, { groupId, generation: 'memberless', offsets })",
+    find: 'transact(records, bytes, { groupId, generation, offsets })',
+    replace: "transact(records, bytes, { groupId, generation: 'memberless', offsets })",
     faults: ['strand-replica'],
     most: 10,
     causes: 'duplicated',
@@ -28,9 +28,9 @@ export const SABOTAGES = {
   /** Progress is committed first, and the outputs in a transaction of their own. */
   'progress-first': {
     module: 'engine/committer',
-    find: 'await transactions.transact(records, { groupId, generation, offsets })',
+    find: 'await transactions.transact(records, bytes, { groupId, generation, offsets })',
     replace:
-      'await transactions.transact([], { groupId, generation, offsets }).then(() => transactions.transact(records))',
+      'await transactions.transact([], 0, { groupId, generation, offsets }).then(() => transactions.transact(records, bytes))',
     faults: ['kill-in-transaction', 'drop-requests'],
     // A loss shows only at the end.
     most: 4,

@@ -5,6 +5,8 @@ import { defineConfig } from 'vitest/config';
 const ssr = { resolve: { conditions: ['millrace-source', 'node'] } };
 const cluster = ['**/*.kafka.test.ts'];
 const exclude = ['**/node_modules/**', 'dist/**', 'assets/**'];
+// Files share a process, since loading the client library takes a second.
+const sharedProcess = { isolate: false, setupFiles: 'test/support/each-file.ts' };
 
 export default defineConfig({
   ssr,
@@ -17,6 +19,7 @@ export default defineConfig({
           name: 'unit',
           include: ['**/*.test.ts'],
           exclude: [...exclude, ...cluster],
+          ...sharedProcess,
           // The default leaves one core idle, which is half of a small machine.
           maxWorkers: availableParallelism(),
           testTimeout: 60_000,
@@ -30,8 +33,7 @@ export default defineConfig({
           include: cluster,
           exclude,
           globalSetup: 'test/support/shared-broker.ts',
-          setupFiles: 'test/support/each-file.ts',
-          isolate: false,
+          ...sharedProcess,
           // Brokers and replicas need the processor to themselves: one file at a time, after the unit tests.
           fileParallelism: false,
           // Within a file, concurrent tests mostly wait.

@@ -1,4 +1,4 @@
-// The cluster tests share a process, since loading the client library takes a second. This keeps their files apart.
+// Keeps apart the test files that share a process.
 import { afterAll, aroundEach, vi } from 'vitest';
 import { killPrograms } from './processes.ts';
 import { currentTest } from './test-end.ts';

@@ -1,6 +1,7 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, it, vi } from 'vitest';
+import * as clock from '../../core/clock.ts';
 import { deferred } from '../../core/deferred.ts';
 import { codecs } from '../batch/batch.fixture.ts';
 import { decodeBatch } from '../batch/decoder.ts';
@@ -8,7 +9,7 @@ import * as at from '../batch/layout.ts';
 import { KafkaError } from '../error-codes.ts';
 import { Sender } from './sender.ts';
 
-vi.mock('../../core/clock.ts', () => ({ systemClock: {}, sleep: async () => {} }));
+vi.spyOn(clock, 'sleep').mockResolvedValue();
 
 const CODES = { notLeader: 6, timedOut: 7, tooLarge: 10, outOfOrder: 45, invalid: 87 };
 const LIMIT = 400;

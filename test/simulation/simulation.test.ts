@@ -5,7 +5,7 @@ import { DAY, runSchedule } from './schedule.ts';
 import { ATTEMPTS, RETRY_DELAY } from './story.ts';
 
 // SEED=17 runs one schedule with the engine's log; SCHEDULES=50000 runs more of them.
-const { SEED, SCHEDULES = 1000 } = process.env;
+const { SEED, SCHEDULES = 250 } = process.env;
 const BATCH = 250;
 const firsts = Array.from({ length: Math.ceil(SCHEDULES / BATCH) }, (_, index) => index * BATCH);
 

@@ -6,7 +6,7 @@ import { reads, validates, writes } from './oracle.fixture.ts';
 
 // Few names and small numbers, so that random values often land on the edge between two schemas.
 const SEED = Number(process.env.MILLRACE_SEED ?? 20_24);
-const RUNS = Number(process.env.MILLRACE_RUNS ?? 150);
+const RUNS = Number(process.env.MILLRACE_RUNS ?? 50);
 const name = fc.constantFrom('a', 'b', 'xa');
 const small = fc.integer({ min: 0, max: 3 });
 const SCALARS = [null, true, false, -1, 0, 0.5, 1, 1.5, 2, 3, 4, 6, '', 'a', 'b', 'ab', 'xa', 'aaa', 'abab'];

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startProxy } from '../../../test/support/proxy.ts';
 import { sharedBootstrap, uniqueName, waitUntil } from '../../../test/support/rigs.ts';
+import { connectThroughProxy } from '../kafka.fixture.ts';
 import { connectBroker } from './broker.fixture.ts';
 import { connectAdmin } from './connect-admin.ts';
 
@@ -123,15 +124,15 @@ test('shows a transaction while it is open', async () => {
   const topic = await newTopic();
   const transactionalId = uniqueName('txn');
   const options = { transactionalId, clientId: 'admin-test', transactionTimeout: 9_000, compression: () => 'none' };
-  const producer = await broker.transactionalProducer(options);
-  let seen;
-  const writing = (async () => {
-    while (!seen) await producer.transact([{ topic, key: null, value: 'x', headers: [] }]);
-  })();
-  seen = await waitUntil('an open transaction', async () =>
-    (await admin.openTransactions()).find((open) => open.transactionalId === transactionalId),
-  );
+  const { proxy, broker: proxied } = await connectThroughProxy(sharedBootstrap());
+  const producer = await proxied.transactionalProducer(options);
+  const listed = async () => (await admin.openTransactions()).find((one) => one.transactionalId === transactionalId);
+  // Once the commit has begun, the coordinator forgets each partition that has its marker.
+  const commit = proxy.hold('EndTxn');
+  const writing = producer.transact([{ topic, key: null, value: 'x', headers: [] }]);
+  await commit.caught;
+  expect(await listed()).toMatchObject({ state: 'Ongoing', timeout: 9_000, partitions: [{ topic, partition: 0 }] });
+  commit.release();
   await writing;
-  await producer.close();
-  expect(seen).toMatchObject({ timeout: 9_000, partitions: [{ topic, partition: 0 }] });
+  await waitUntil('its end', async () => !(await listed()));
 });

@@ -1,9 +1,7 @@
 import { promisify } from 'node:util';
 import { deleteRecordsV2 } from '@platformatic/kafka';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { silentLogger } from '../../src/core/logger.ts';
 import { connect, connectThroughProxy, newTopic, untilExpired } from '../../src/kafka/kafka.fixture.ts';
-import { connectKafka } from '../../src/kafka/kafka-broker.ts';
 import { OLD_KAFKA, startCluster } from '../support/clusters.ts';
 import { sharedBootstrap, waitUntil } from '../support/rigs.ts';
 import { withConnection } from '../support/topics.ts';
@@ -39,23 +37,24 @@ function describeKafka(bootstrap: () => string) {
 describe.concurrent('the current Kafka', () => describeKafka(sharedBootstrap));
 
 describe.concurrent(`Kafka ${OLD_KAFKA}`, () => {
-  let [cluster, broker, idler] = [];
+  let cluster;
   beforeAll(async () => {
-    // Longer than any other test here leaves a producer idle.
-    const expiry = {
-      'transactional.id.expiration.ms': 15_000,
-      'transaction.remove.expired.transaction.cleanup.interval.ms': 200,
-    };
-    cluster = await startCluster({ version: OLD_KAFKA, config: expiry });
-    broker = await connectKafka({ bootstrap: cluster.bootstrap, clientId: 'idler', logger: silentLogger });
-    idler = await transactional(broker, 'idler');
+    cluster = await startCluster({ version: OLD_KAFKA });
   });
-  afterAll(() => Promise.all([broker?.close(), cluster?.stop()]));
+  afterAll(() => cluster?.stop());
   describeKafka(() => cluster.bootstrap);
 
-  it('spends a producer whose id has expired', async () => {
-    const records = [record(await newTopic(cluster.bootstrap), 'v')];
-    await untilExpired(cluster.bootstrap, 'idler');
+  // On a broker of its own, because the other tests leave producers idle too.
+  it('spends a producer whose id has expired', async (t) => {
+    const config = {
+      'transactional.id.expiration.ms': 3_000,
+      'transaction.remove.expired.transaction.cleanup.interval.ms': 200,
+    };
+    const { bootstrap, stop } = await startCluster({ version: OLD_KAFKA, config });
+    t.onTestFinished(stop);
+    const [broker, records] = [await connect(bootstrap), [record(await newTopic(bootstrap), 'v')]];
+    const idler = await transactional(broker, 'idler');
+    await untilExpired(bootstrap, 'idler');
     await expect(idler.transact(records)).rejects.toMatchObject({ remedy: 'restore', code: 'producer-expired' });
     await (await transactional(broker, 'idler')).transact(records);
   });

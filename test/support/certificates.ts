@@ -14,7 +14,7 @@ export async function makeCertificates(): Promise<{ ca: string; server: Identity
   const cwd = await mkdtemp(join(tmpdir(), 'millrace-certificates-'));
   const openssl = (line: string) => promisify(execFile)('openssl', line.split(' '), { cwd });
   const read = (name: string) => readFile(join(cwd, name), 'utf8');
-  const request = 'req -newkey rsa:2048 -nodes';
+  const request = 'req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes';
   const issue = async (name: string, serial: number): Promise<Identity> => {
     await openssl(`${request} -subj /CN=${name} -keyout ${name}.key -out ${name}.csr`);
     await openssl(

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import type { TestProject } from 'vitest/node';
 import { buildInto } from './build.ts';
+import { bundleClientLibrary } from './client-library.ts';
 
 const PROGRAMS = ['replica.mjs', 'start.mjs'].map((name) => new URL(`../scenarios/stage/${name}`, import.meta.url));
 
@@ -12,7 +13,10 @@ export default async function setup(project: TestProject) {
   const remove = () => rm(folder, { recursive: true, force: true });
   process.env.MILLRACE_TEST_BUILD = folder;
   process.env.PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
-  await buildInto(folder, PROGRAMS);
-  project.onTestsRerun(() => remove().then(() => buildInto(folder, PROGRAMS)));
+  const build = async () => {
+    await Promise.all([buildInto(folder, PROGRAMS), bundleClientLibrary(join(folder, 'dist'))]);
+  };
+  await build();
+  project.onTestsRerun(() => remove().then(build));
   return remove;
 }

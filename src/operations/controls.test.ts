@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { loggerOf } from '../core/logger.ts';
 import { changeControls, readAllowances } from './controls.ts';
 import { LOOK_UP, memoryDeployment } from './system.fixture.ts';
 
@@ -48,4 +49,23 @@ test.each([
 ])('%o is refused', async (change, problem) => {
   const { deployment } = await memoryDeployment();
   await expect(changeControls(deployment, change)).rejects.toThrow(problem);
+});
+
+test.each([
+  ['needs a newer millrace', '{"client":"crm","paused":true}', '2.0'],
+  ['is malformed', '{"client":"crm","paused":"yes"}', '1.0'],
+])('a service warns of a pause that %s, and goes on serving', async (fault, value, version) => {
+  const warnings = [];
+  const logger = loggerOf((level, fields, message) => level === 'warn' && warnings.push({ ...fields, message }));
+  const { system, deployment, write } = await memoryDeployment(undefined, { logger });
+  const topic = deployment.topology.topicOf('system.configuration.updated', { scope: 'internal' });
+  await write(topic, value, { version }, { key: 'crm/*/paused' });
+  await system
+    .service('geocoder')
+    .handle(LOOK_UP, (request) => request)
+    .start();
+  await system.client('crm').send(LOOK_UP, { text: 'a' });
+  await system.clock.advance('1s');
+  expect(system.messages(`${LOOK_UP}ed`)).toHaveLength(1);
+  expect(warnings).toMatchObject([{ topic, offset: 0, message: `A configuration record ${fault}, and has no effect` }]);
 });

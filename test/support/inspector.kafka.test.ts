@@ -20,3 +20,15 @@ test('the inspector reads each committed record once, byte for byte, and nothing
   await expect(java.write([{ topic, value: 'x'.repeat(200) }])).rejects.toThrow('RecordTooLarge');
   await java.remove(prefix);
 });
+
+test('of reads that overlap, none is answered before the one that took the records', async () => {
+  const [topic, inspector] = [uniqueName(), new Inspector(sharedBootstrap())];
+  onTestFinished(() => inspector.close());
+  await createTopics(sharedBootstrap(), [topic]);
+  for (let round = 0; round < 3; round++) {
+    await inspector.write(Array(5_000).fill({ topic, value: 'v' }));
+    const reads = Array.from({ length: 6 }, () => inspector.read(topic));
+    expect((await Promise.race(reads)).length).toBe(5_000);
+    expect((await Promise.all(reads)).flat().length).toBe(5_000);
+  }
+});

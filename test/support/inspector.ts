@@ -25,6 +25,7 @@ export class Inspector {
   readonly bootstrap: string;
   readonly #process: ReturnType<typeof launch>;
   readonly #asked = new Map<number, Deferred<unknown>>();
+  readonly #lastReads = new Map<string, Promise<unknown>>();
   #requests = 0;
 
   constructor(bootstrap: string) {
@@ -49,7 +50,11 @@ export class Inspector {
 
   /** What has been committed to the topics under `prefix` since the last call. */
   async read(prefix: string, { awaitOpen = false } = {}): Promise<WitnessedRecord[]> {
-    return (await this.#ask<unknown[]>('read', { name: prefix, awaitOpen })).map(unwire);
+    // In turn, or an empty answer could overtake the one that carries the records.
+    const ask = () => this.#ask<unknown[]>('read', { name: prefix, awaitOpen });
+    const reading = Promise.resolve(this.#lastReads.get(prefix)).then(ask, ask);
+    this.#lastReads.set(prefix, reading);
+    return (await reading).map(unwire);
   }
 
   /** For every partition of the topics in which the group has offsets. */

@@ -70,6 +70,13 @@ it('gives what comes before a damaged batch, and never what comes after', () => 
   expect(() => chunk.take(position, codecs)).toThrow('its checksum is wrong');
 });
 
+it('asks for exactly the next batch and the size of the one after, once it has seen its start', () => {
+  const [small, large] = [stored(0, 1), stored(1, 100)];
+  const needs = (seen) =>
+    new Chunk({ bytes: Buffer.concat([small, large.subarray(0, seen)]), aborted: [], stableEnd: 101 }).nextBatchBytes;
+  expect([needs(at.PREFIX), needs(at.PREFIX - 1)]).toEqual([large.length + at.PREFIX, small.length + at.PREFIX]);
+});
+
 it('decodes a backlog piece by piece', () => {
   const batches = Array.from({ length: 50 }, (_, i) => stored(i * 1000, 1000));
   const chunk = new Chunk({ bytes: Buffer.concat(batches), aborted: [], stableEnd: 50_000 });

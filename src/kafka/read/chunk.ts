@@ -15,6 +15,8 @@ export interface Position {
 export interface Delivery {
   readonly records: PackedInput[];
   readonly position: Position;
+  /** Of their batches, uncompressed. */
+  readonly bytes: number;
 }
 
 /** Small batches are delivered together, up to this many bytes once decompressed. */
@@ -28,6 +30,8 @@ export class Chunk {
   readonly end: Position | undefined;
   readonly stableEnd: number;
   readonly size: number;
+  /** What a fetch needs for the next batch, and to learn the size of the one after. A guess unless this one saw its start. */
+  readonly nextBatchBytes: number;
   readonly #bytes: Buffer;
   /** Those that have not begun by the batches taken so far, the last first. */
   readonly #aborted: AbortedTransaction[];
@@ -46,6 +50,7 @@ export class Chunk {
     this.end = last < 0 ? undefined : positionAfter(bytes, last);
     this.stableEnd = stableEnd;
     this.size = bytes.length;
+    this.nextBatchBytes = (batchSize(bytes, whole) || batchSize(bytes, 0)) + at.PREFIX;
   }
 
   get isSpent(): boolean {
@@ -66,7 +71,7 @@ export class Chunk {
           if (records.length === 0) records = decoded.records;
           else for (const record of decoded.records) records.push(record);
           bytes += decoded.bytes;
-          if (decoded.restAt !== undefined) return { records, position: { ...after, offset: decoded.restAt } };
+          if (decoded.restAt !== undefined) return { records, bytes, position: { ...after, offset: decoded.restAt } };
         }
         if (after.offset > position.offset) position = after;
       } catch (error) {
@@ -75,7 +80,7 @@ export class Chunk {
       }
       this.#taken += batch.length;
     }
-    return { records, position };
+    return { records, bytes, position };
   }
 
   /** The offset after the batch at which `take` has thrown. */

@@ -1,5 +1,5 @@
 import { setImmediate as turn } from 'node:timers/promises';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { batchOf, codecs } from '../../../test/support/kafka/batch.fixture.ts';
 import * as at from '../batch/layout.ts';
 import { Feed } from './feed.ts';
@@ -32,12 +32,21 @@ function open(readAhead = new ReadAhead()) {
   return Object.assign(seen, { feed, answer });
 }
 
-it('keeps no more than 32 MiB for any number of paused feeds, and loses nothing by it', async () => {
+it('reads ahead only into free memory, or over what has lain unused, and loses nothing by it', async () => {
+  const now = vi.spyOn(performance, 'now').mockReturnValue(0);
+  onTestFinished(() => now.mockRestore());
   const readAhead = new ReadAhead();
   const all = Array.from({ length: 50 }, () => open(readAhead));
   for (const { feed } of all) feed.pause();
-  for (const { feed, answer } of [...all, ...all]) while (feed.wantsFetch) answer();
-  expect(all.reduce((held, { feed }) => held + feed.next.offset, 0)).toBe(32);
+  const readAll = () => {
+    let fetches = 0;
+    for (const { feed, answer } of [...all, ...all]) for (; feed.wantsFetch; fetches++) answer();
+    return { fetches, heldMiB: all.reduce((held, { feed }) => held + feed.next.offset, 0) };
+  };
+  expect(readAll()).toEqual({ fetches: 25, heldMiB: 25 });
+  now.mockReturnValue(6000);
+  expect(readAll().heldMiB).toBeLessThanOrEqual(32);
+  expect([all[0].feed.next.offset, all[20].feed.next.offset]).toEqual([0, 2]);
   expect(all.flatMap(({ offsets }) => offsets)).toEqual([]);
 
   for (const { feed, answer, offsets } of [all[0], all[49]]) {

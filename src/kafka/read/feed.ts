@@ -3,13 +3,13 @@ import { UnreadableBatchError } from '../../broker/errors.ts';
 import { type LogPosition, PositionError, type PositionProblem } from '../../broker/position.ts';
 import { partitionName, type TopicPartition } from '../../broker/records.ts';
 import type { Codecs } from '../batch/compression.ts';
-import { batchSize } from '../batch/decoder.ts';
 import { OverLimit } from '../batch/layout.ts';
 import { asKafkaError, type KafkaError, kafkaError } from '../error-codes.ts';
 import { Backoff } from '../retry.ts';
 import { Chunk, type Delivery, type Position } from './chunk.ts';
 import { type Fetched, RESPONSE_BYTES } from './fetch-request.ts';
 import { FULL_SHARE, type Holder, type ReadAhead } from './read-ahead.ts';
+import type { Backlog } from './saturation.ts';
 
 /** The offsets at which a log starts and ends. */
 export interface Bounds {
@@ -36,7 +36,7 @@ const PAUSE_AFTER_REPORT = 1_000;
 const PAUSE_AT_UNREADABLE = 10_000;
 
 /** One open partition: where it is, what was fetched ahead for it, and the delivery of that to its sink. */
-export class Feed implements PartitionFeed, TopicPartition, Holder {
+export class Feed implements PartitionFeed, TopicPartition, Holder, Backlog {
   readonly topic: string;
   readonly partition: number;
   readonly name: string;
@@ -52,6 +52,7 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
   isUnserved = false;
   /** What its next batch is likely to need. With less, it gets nothing unless it comes first in a response. */
   batchBytes = 0;
+  fetchedAt = 0;
   readonly #host: FeedHost;
   readonly #sink: PartitionSink | PackedSink;
   /** After the last delivery. */
@@ -63,6 +64,8 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
   /** The present leader has yet to confirm that its log reaches `#earlier`, by answering a fetch from there. */
   #isUnconfirmed = false;
   #chunks: Chunk[] = [];
+  /** The last delivery's size, uncompressed. */
+  #deliveredBytes = 0;
   #state: 'flowing' | 'paused' | 'closed' = 'flowing';
   #mayReadAhead = true;
   #isDeliveryDue = false;
@@ -102,7 +105,16 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
   /** It reads one fetch ahead, also while paused, so that the network and the sink work at the same time. */
   get wantsFetch(): boolean {
     if (this.isFetching || this.#state === 'closed') return false;
-    return this.#isStarving || (this.#mayReadAhead && this.#chunks.length < 2);
+    return this.#isStarving || (this.#mayReadAhead && this.#chunks.length < 2 && this.#host.readAhead.hasRoom);
+  }
+
+  /** The log is known to have more than was fetched. */
+  get isBehind(): boolean {
+    return !this.isCaughtUp && this.batchBytes > 0;
+  }
+
+  get waitingBytes(): number {
+    return this.#heldBytes + (this.#state === 'paused' ? this.#deliveredBytes : 0);
   }
 
   pause(): void {
@@ -165,8 +177,9 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
       if (!this.isCaughtUp && !wasCrowdedOut) this.batchBytes = FULL_SHARE;
       return;
     }
-    this.batchBytes = Math.min(FULL_SHARE, batchSize(fetched.bytes, 0));
+    this.batchBytes = Math.min(FULL_SHARE, chunk.nextBatchBytes);
     this.#chunks.push(chunk);
+    this.fetchedAt = performance.now();
     if (this.#chunks.length === 1) this.#deliver();
     this.#account();
   }
@@ -228,6 +241,7 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
     }
     const hasMoved = delivery.position !== this.#position;
     this.#position = delivery.position;
+    this.#deliveredBytes = delivery.bytes;
     this.#mayReadAhead = true;
     if (chunk.isSpent) this.#chunks.shift();
     this.#goOn();
@@ -264,9 +278,10 @@ export class Feed implements PartitionFeed, TopicPartition, Holder {
   }
 
   #account(): void {
-    this.#host.readAhead.hold(
-      this,
-      this.#chunks.reduce((sum, { size }) => sum + size, 0),
-    );
+    this.#host.readAhead.hold(this, this.#heldBytes);
+  }
+
+  get #heldBytes(): number {
+    return this.#chunks.reduce((sum, { size }) => sum + size, 0);
   }
 }

@@ -1,11 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { batchOf, codecs } from '../../../test/support/kafka/batch.fixture.ts';
 import { deferred } from '../../core/deferred.ts';
 import { Feed } from './feed.ts';
 import { Fetcher } from './fetcher.ts';
 import { ReadAhead } from './read-ahead.ts';
 
-/** A connection whose fetch is answered, with no records, when the test says so. */
+/** A connection whose fetch is answered when the test says so, by default with no records. */
 function lane() {
   const self = {
     waiting: undefined,
@@ -13,10 +14,10 @@ function lane() {
       self.waiting = { wants, answer: deferred() };
       return self.waiting.answer.promise;
     },
-    async answer() {
+    async answer(found = {}) {
       const { wants, answer } = self.waiting;
       const nothing = { errorCode: 0, bytes: Buffer.alloc(0), aborted: [], stableEnd: 0 };
-      const partitions = wants.map(({ topicId, partition }) => ({ topicId, partition, ...nothing }));
+      const partitions = wants.map(({ topicId, partition }) => ({ topicId, partition, ...nothing, ...found }));
       self.waiting = undefined;
       answer.resolve({ errorCode: 0, sessionId: 0, partitions });
       await nextTurn();
@@ -52,4 +53,55 @@ it('the long poll goes on without it if its short fetch is not answered', async 
   await watching.answer();
   await vi.waitUntil(() => watching.waiting, { timeout: 10_000 });
   expect(watching.waiting.wants.map(({ topicId }) => topicId)).toEqual(['early']);
+});
+
+describe('with nine partitions behind, whose sinks have 9 MB to work off in a busy event loop', () => {
+  const bytes = batchOf([{ key: null, value: Buffer.alloc(1_000_000), headers: [] }]);
+
+  async function saturated() {
+    const loop = { now: 0, idle: 0 };
+    vi.spyOn(performance, 'now').mockImplementation(() => loop.now);
+    vi.spyOn(performance, 'eventLoopUtilization').mockImplementation(() => loop);
+    const [hurrying, readAhead] = [lane(), new ReadAhead()];
+    const fetcher = new Fetcher({}, { watching: lane(), hurrying }, readAhead);
+    onTestFinished(() => {
+      fetcher.feeds.clear();
+      vi.restoreAllMocks();
+    });
+    const open = async (topic) => {
+      const host = { codecs, readAhead, wake: () => fetcher.wake() };
+      const feed = new Feed(host, { topic, partition: 0 }, 0, { packed: () => feed.pause() });
+      feed.locate(topic, 0);
+      fetcher.feeds.add(feed);
+      await nextTurn(fetcher.wake());
+    };
+    await Promise.all([...'abcdefghi'].map(open));
+    await hurrying.answer({ bytes, stableEnd: 1000 });
+    expect(hurrying.waiting).toBeUndefined();
+    return { loop, hurrying, open, feeds: [...fetcher.feeds] };
+  }
+
+  it.each([
+    ['the event loop has been idle', ({ loop }) => Object.assign(loop, { now: 20, idle: 5 })],
+    ['the sinks have worked one of them off', ({ feeds }) => feeds[0].resume()],
+    ['the bytes have waited for a second', ({ loop }) => Object.assign(loop, { now: 1000 })],
+    [
+      'they have waited for a second, while other bytes kept coming',
+      ({ loop, feeds }) => {
+        loop.now = 1000;
+        for (const feed of feeds) feed.fetchedAt = 1000;
+      },
+    ],
+  ])('they are fetched for again once %s', async (_, change) => {
+    const rig = await saturated();
+    change(rig);
+    await vi.waitUntil(() => rig.hurrying.waiting, { timeout: 10_000 });
+    expect(rig.hurrying.waiting.wants).toHaveLength(9);
+  });
+
+  it('a new partition does not wait', async () => {
+    const { hurrying, open } = await saturated();
+    await open('new');
+    expect(hurrying.waiting.wants.map(({ topicId }) => topicId)).toEqual(['new']);
+  });
 });

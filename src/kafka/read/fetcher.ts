@@ -6,6 +6,7 @@ import type { Feed } from './feed.ts';
 import { type Fetched, type FetchResponse, fetch, partitionKey, type Want } from './fetch-request.ts';
 import { FetchSession } from './fetch-session.ts';
 import { FULL_SHARE, type ReadAhead } from './read-ahead.ts';
+import { LOOK_EVERY, Saturation } from './saturation.ts';
 
 /** A fetch under way cannot be changed or called back, so a reader has two connections to each broker. */
 export interface Lanes {
@@ -33,6 +34,9 @@ export class Fetcher {
   readonly #lanes: Lanes;
   readonly #readAhead: ReadAhead;
   readonly #session = new FetchSession();
+  readonly #saturation = new Saturation();
+  /** Set while feeds that are behind wait for the process to catch up with what it has. */
+  #nextLook: NodeJS.Timeout | undefined;
   #isWatching = false;
   #isHurrying = false;
   #isDue = false;
@@ -60,7 +64,7 @@ export class Fetcher {
   }
 
   async #watch(): Promise<void> {
-    const round = this.#gather(true);
+    const round = this.#gather(({ isCaughtUp }) => isCaughtUp);
     if (round.size === 0) return;
     this.#isWatching = true;
     const mayReadRemotely = [...round.values()].some(([first]) => first?.feed.isUnserved);
@@ -86,7 +90,9 @@ export class Fetcher {
   }
 
   async #hurry(): Promise<void> {
-    const round = this.#gather(false);
+    const isSaturated = this.#saturation.holdsBack(this.feeds);
+    if (isSaturated) this.#nextLook ??= setTimeout(() => this.#lookAgain(), LOOK_EVERY);
+    const round = this.#gather(({ isBehind }) => !(isSaturated && isBehind));
     if (round.size === 0) return;
     this.#isHurrying = true;
     this.#hasStrays = [...round.values()].some(([first]) => first?.feed.isCaughtUp);
@@ -98,10 +104,15 @@ export class Fetcher {
     this.#finish(round, outcome);
   }
 
-  #gather(onlyCaughtUp: boolean): Round {
+  #lookAgain(): void {
+    this.#nextLook = undefined;
+    this.wake();
+  }
+
+  #gather(isChosen: (feed: Feed) => boolean): Round {
     const round: Round = new Map();
     for (const feed of this.feeds) {
-      if (!feed.wantsFetch || (onlyCaughtUp && !feed.isCaughtUp)) continue;
+      if (!feed.wantsFetch || !isChosen(feed)) continue;
       const [key, from] = [partitionKey(feed), feed.next];
       const sharers = round.get(key);
       const taken = sharers?.[0]?.from ?? from;

@@ -8,20 +8,26 @@ if (!('withResolvers' in Promise)) {
 
 export interface Zstd {
   compress(data: Buffer): Buffer;
+  /** The same in Node's thread pool. WebAssembly cannot run there. */
+  compressInPool?(data: Buffer, done: zlib.CompressCallback): void;
   /** `size` is at least that of the result. It throws rather than give more. */
   decompress(data: Buffer, size: number): Buffer;
 }
 
 interface NativeZstd {
+  zstdCompress(data: Buffer, options: zlib.ZlibOptions & { pledgedSrcSize: number }, done: zlib.CompressCallback): void;
   zstdCompressSync(data: Buffer, options: zlib.ZlibOptions): Buffer;
   zstdDecompressSync(data: Buffer, options: zlib.ZlibOptions): Buffer;
 }
 
-function nativeZstd({ zstdCompressSync, zstdDecompressSync }: NativeZstd): Zstd {
+function nativeZstd({ zstdCompress, zstdCompressSync, zstdDecompressSync }: NativeZstd): Zstd {
   // Output that fits one chunk is not copied together afterwards.
   const chunkFor = (size: number): number => Math.max(zlib.constants.Z_MIN_CHUNK, size + 1);
   return {
     compress: (data) => zstdCompressSync(data, { chunkSize: chunkFor(data.length >> 1) }),
+    // Unless it is told the size, the frame lacks it, and readers must guess.
+    compressInPool: (data, done) =>
+      zstdCompress(data, { chunkSize: chunkFor(data.length >> 1), pledgedSrcSize: data.length }, done),
     decompress: (data, size) =>
       zstdDecompressSync(data, { maxOutputLength: Math.max(1, size), chunkSize: chunkFor(size) }),
   };

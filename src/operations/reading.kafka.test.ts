@@ -30,8 +30,8 @@ async function shop() {
   ];
   onTestFinished(() => Promise.all([system.close(), deployment.close()]).then(() => {}));
   /** One gzip batch, as another client would write it. */
-  const write = (partition, records) => {
-    const bytes = batchOf(records, { codec: codecs.gzip, producerId: -1n, producerEpoch: -1, sequence: -1 });
+  const write = async (partition, records) => {
+    const bytes = await batchOf(records, { codec: codecs.gzip, producerId: -1n, producerEpoch: -1, sequence: -1 });
     const topics = [{ name: topology.topicOf(PLACED, { scope: 'public' }), partitions: [{ partition, bytes }] }];
     return withConnection(bootstrap, (connection) => promisify(produce)(connection, null, 30_000, topics));
   };

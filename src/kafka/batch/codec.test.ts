@@ -61,16 +61,16 @@ describe('the batch encoder', () => {
     );
   });
 
-  it.each(['gzip', 'snappy', 'lz4'])("writes %s that the library's decoder reads", (codec) => {
-    const check = (records) => {
-      const batch = readRecordsBatch(Reader.from(batchOf(records, { codec: codecs[codec] })));
+  it.each(['gzip', 'snappy', 'lz4'])("writes %s that the library's decoder reads", async (codec) => {
+    const check = async (records) => {
+      const batch = readRecordsBatch(Reader.from(await batchOf(records, { codec: codecs[codec] })));
       const seen = batch.records.map((one) => ({
         ...one,
         timestamp: Number(batch.firstTimestamp + one.timestampDelta),
       }));
       expect(seen.map(plain)).toEqual(records.map(plain));
     };
-    fc.assert(fc.property(anyRecords, check), { ...seeded, numRuns: 50 });
+    await fc.assert(fc.asyncProperty(anyRecords, check), { ...seeded, numRuns: 50 });
   });
 
   it('fills each batch up to its limit, and exceeds that only for a record on its own', () => {
@@ -90,10 +90,10 @@ describe('the batch encoder', () => {
     fc.assert(fc.property(anyRecords, fc.integer({ min: 0, max: 1500 }), check), seeded);
   });
 
-  it.each(NAMES)('leaves earlier %s batches intact while it goes through its buffers', (codec) => {
+  it.each(NAMES)('leaves earlier %s batches intact while it goes through its buffers', async (codec) => {
     const values = [0.9, 2.5, 0.001, 5, 1.2].map((mib) => randomBytes(Math.ceil(mib * 2 ** 20)));
     const records = (value) => [value.subarray(0, 9), value].map((part) => ({ key: null, value: part, headers: [] }));
-    const batches = values.map((value) => batchOf(records(value), { codec: codecs[codec] }));
+    const batches = await Promise.all(values.map((value) => batchOf(records(value), { codec: codecs[codec] })));
     expect(batches.map((batch, i) => read(batch)[1].value.equals(values[i]))).not.toContain(false);
   });
 
@@ -270,8 +270,8 @@ describe('the batch decoder', () => {
     expect(refused).toBeGreaterThan(30);
   });
 
-  it.each(NAMES.slice(1))('refuses %s that would inflate beyond the limit', (codec) => {
-    const bomb = codecs[codec].compress(Buffer.alloc(at.MAX_INFLATED_BYTES + 1));
+  it.each(NAMES.slice(1))('refuses %s that would inflate beyond the limit', async (codec) => {
+    const bomb = await codecs[codec].compress(Buffer.alloc(at.MAX_INFLATED_BYTES + 1));
     expect(() => codecs[codec].decompress(bomb)).toThrow(at.OverLimit);
   });
 });

@@ -1,4 +1,4 @@
-import { constants, gunzipSync, gzipSync } from 'node:zlib';
+import { type CompressCallback, constants, gunzipSync, gzip, gzipSync } from 'node:zlib';
 import { compressionsAlgorithms } from '@platformatic/kafka';
 import type { Compression } from '../../broker/records.ts';
 import { loadZstd } from '../node20.ts';
@@ -8,12 +8,34 @@ import { MAX_INFLATED_BYTES, OverLimit } from './layout.ts';
 export interface Codec {
   /** As in a batch's attributes. */
   readonly id: number;
-  compress(data: Buffer): Buffer;
+  /** A promise, if another thread does the work. */
+  compress(data: Buffer): Buffer | Promise<Buffer>;
   /** Throws rather than give more than `MAX_INFLATED_BYTES`. */
   decompress(data: Buffer): Buffer;
 }
 
 export type Codecs = Readonly<Record<Compression, Codec>>;
+
+/** Less is compressed sooner than another thread's answer would come. */
+const WORTH_A_THREAD = 32 * 1024;
+/** Milliseconds. Handlers share Node's thread pool, and may keep it busy for longer than a transaction lasts. */
+const WAIT_FOR_POOL = 100;
+
+function offThread(
+  here: (data: Buffer) => Buffer,
+  inPool: ((data: Buffer, done: CompressCallback) => void) | undefined,
+): Codec['compress'] {
+  return (data) => {
+    if (!inPool || data.length < WORTH_A_THREAD) return here(data);
+    return new Promise<Buffer | undefined>((resolve) => {
+      const late = setTimeout(() => resolve(undefined), WAIT_FOR_POOL);
+      inPool(data, (_error, compressed) => {
+        clearTimeout(late);
+        resolve(compressed);
+      });
+    }).then((compressed) => compressed ?? here(data));
+  };
+}
 
 function overLimit(): OverLimit {
   return new OverLimit(`it would inflate to over ${MAX_INFLATED_BYTES >> 20} MiB`);
@@ -52,11 +74,16 @@ export async function loadCodecs(): Promise<Codecs> {
     none: { id: 0, compress: (data) => data, decompress: (data) => data },
     gzip: {
       id: 1,
-      compress: (data) => gzipSync(data),
+      // Each chunk of output takes a turn of the event loop.
+      compress: offThread(gzipSync, (data, done) => gzip(data, { chunkSize: data.length }, done)),
       decompress: gunzip,
     },
     snappy: fromLibrary('snappy', snappySize),
     lz4: fromLibrary('lz4', lz4Size),
-    zstd: { id: 4, compress: zstd.compress, decompress: (data) => zstd.decompress(data, allowed(zstdSize(data))) },
+    zstd: {
+      id: 4,
+      compress: offThread(zstd.compress, zstd.compressInPool),
+      decompress: (data) => zstd.decompress(data, allowed(zstdSize(data))),
+    },
   };
 }

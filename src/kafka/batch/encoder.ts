@@ -19,7 +19,8 @@ export interface BatchOptions extends ProducerEpoch {
 }
 
 export interface EncodedBatch {
-  readonly bytes: Buffer;
+  /** A promise, if another thread compresses it. */
+  readonly bytes: Buffer | Promise<Buffer>;
   /** How many of the records it holds. */
   readonly count: number;
   readonly uncompressedBytes: number;
@@ -56,7 +57,7 @@ export function encodeBatch(records: readonly OutputRecord[], from: number, opti
     chosen.push(record);
   }
 
-  let bytes: Buffer = Buffer.allocUnsafe(uncompressedBytes);
+  const bytes = Buffer.allocUnsafe(uncompressedBytes);
   let position = at.RECORDS;
   for (let index = 0; index < chosen.length; index++) {
     const record = chosen[index] as PackedOutput;
@@ -66,13 +67,9 @@ export function encodeBatch(records: readonly OutputRecord[], from: number, opti
     position = writeVarint(bytes, writeVarint(bytes, position, timeDelta), index);
     position += record.copyTo(bytes, position);
   }
-  if (options.codec.id !== 0) {
-    bytes = Buffer.concat([bytes.subarray(0, at.RECORDS), options.codec.compress(bytes.subarray(at.RECORDS))]);
-  }
 
   const count = chosen.length;
   at.writeInt64(bytes, 0, at.BASE_OFFSET);
-  bytes.writeInt32BE(bytes.length - at.PREFIX, at.LENGTH);
   bytes.writeInt32BE(-1, at.LEADER_EPOCH);
   bytes[at.MAGIC] = 2;
   bytes.writeInt16BE(options.codec.id | (options.transactional ? at.TRANSACTIONAL_BIT : 0), at.ATTRIBUTES);
@@ -83,8 +80,20 @@ export function encodeBatch(records: readonly OutputRecord[], from: number, opti
   bytes.writeInt16BE(options.producerEpoch, at.PRODUCER_EPOCH);
   bytes.writeInt32BE(options.sequence, at.BASE_SEQUENCE);
   bytes.writeInt32BE(count, at.RECORD_COUNT);
-  bytes.writeUInt32BE(at.checksumOf(bytes), at.CRC);
-  return { bytes, count, uncompressedBytes };
+  return { bytes: options.codec.id === 0 ? seal(bytes) : compress(bytes, options.codec), count, uncompressedBytes };
+}
+
+function compress(batch: Buffer, codec: Codec): Buffer | Promise<Buffer> {
+  const withHeader = (records: Buffer): Buffer => seal(Buffer.concat([batch.subarray(0, at.RECORDS), records]));
+  const records = codec.compress(batch.subarray(at.RECORDS));
+  return records instanceof Promise ? records.then(withHeader) : withHeader(records);
+}
+
+/** Writes the two fields that depend on all its bytes. */
+function seal(batch: Buffer): Buffer {
+  batch.writeInt32BE(batch.length - at.PREFIX, at.LENGTH);
+  batch.writeUInt32BE(at.checksumOf(batch), at.CRC);
+  return batch;
 }
 
 /** A record in its batch, after its length: attributes, time, offset and fields. */

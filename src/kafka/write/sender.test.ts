@@ -14,19 +14,35 @@ vi.spyOn(clock, 'sleep').mockResolvedValue();
 const CODES = { notLeader: 6, timedOut: 7, tooLarge: 10, outOfOrder: 45, invalid: 87 };
 const LIMIT = 400;
 
+/** Changes no byte. Each batch takes the next of `delays`, in turns of the event loop, or none. */
+function slowCodec(delays) {
+  const later = async (data, turns) => (turns === 0 ? data : later(await turn(data), turns - 1));
+  return {
+    id: 7,
+    compress: (data) => (delays.length > 0 ? later(data, delays.shift()) : data),
+    decompress: (data) => data,
+  };
+}
+
 /** One partition as a broker keeps it: it knows each producer's last five batches, and takes any first one. */
 class Partition {
   values = [];
+  outOfOrder = 0;
   #producers = new Map();
 
   append(batch) {
-    const values = decodeBatch(batch, 0, codecs).records.map((record) => String(record.unpack().value));
+    const values = decodeBatch(batch, 0, { ...codecs, slow: slowCodec([]) }).records.map((record) =>
+      String(record.unpack().value),
+    );
     if (batch.length > LIMIT) return CODES.tooLarge;
     if (values.some((value) => value.endsWith('!'))) return CODES.invalid;
     const [id, from] = [at.readInt64(batch, at.PRODUCER_ID), batch.readInt32BE(at.BASE_SEQUENCE)];
     const [known, to] = [this.#producers.get(id) ?? [], from + values.length];
     if (known.some((seen) => seen.from === from && seen.to === to)) return 0;
-    if (known.length > 0 && known.at(-1).to !== from) return CODES.outOfOrder;
+    if (known.length > 0 && known.at(-1).to !== from) {
+      this.outOfOrder++;
+      return CODES.outOfOrder;
+    }
     this.#producers.set(id, [...known.slice(-4), { from, to }]);
     this.values.push(...values);
     return 0;
@@ -56,7 +72,7 @@ function channelTo(partitions, fates) {
   return channel;
 }
 
-async function sendAll(records, fates) {
+async function sendAll(records, fates, delays) {
   const [partitions, outcomes, done] = [[new Partition(), new Partition()], new Map(), deferred()];
   let ids = 0n;
   const sender = new Sender({
@@ -71,7 +87,7 @@ async function sendAll(records, fates) {
       if (outcomes.size === records.length) done.resolve();
     },
   });
-  const destination = { topic: 't', codec: codecs.none, batchBytes: 600 };
+  const destination = { topic: 't', codec: slowCodec([...delays]), batchBytes: 600 };
   for (const [index, record] of records.entries()) {
     sender.add(destination, record.partition, [record]);
     if (index % 10 === 9) await turn(sender.pump());
@@ -91,12 +107,13 @@ const anyFates = fc.array(fc.constantFrom('answered', 'answered', 'lost', 'reply
   maxLength: 30,
   size: 'max',
 });
+const anyDelays = fc.array(fc.nat(6), { maxLength: 30, size: 'max' });
 const isBad = ({ value }) => value.endsWith('!') || value.length > LIMIT;
 const seeded = { seed: 98, numRuns: 300, endOnFailure: true };
 
 it('refuses exactly the faulty records, and stores the others in order', async () => {
-  const check = async (records) => {
-    const { partitions, outcomes } = await sendAll(records, []);
+  const check = async (records, delays) => {
+    const { partitions, outcomes } = await sendAll(records, [], delays);
     expect(records.map((record) => outcomes.get(record))).toEqual(
       records.map((one) => (isBad(one) ? 'withhold' : 'stored')),
     );
@@ -106,12 +123,23 @@ it('refuses exactly the faulty records, and stores the others in order', async (
       );
     }
   };
-  await fc.assert(fc.asyncProperty(recordsWith(mixed), check), seeded);
+  await fc.assert(fc.asyncProperty(recordsWith(mixed), anyDelays, check), seeded);
+});
+
+it('sends batches in their order when later ones are compressed first', async () => {
+  const records = Array.from({ length: 12 }, (_, i) => ({
+    partition: 0,
+    key: null,
+    value: `${i}`.padEnd(280),
+    headers: [],
+  }));
+  const { partitions } = await sendAll(records, [], [0, 20, 15, 10, 5]);
+  expect([partitions[0].values, partitions[0].outOfOrder]).toEqual([records.map(({ value }) => value), 0]);
 });
 
 it('stores nothing twice or out of order, and tells no caller anything untrue, whatever is lost', async () => {
-  const check = async (records, fates) => {
-    const { partitions, outcomes } = await sendAll(records, fates);
+  const check = async (records, fates, delays) => {
+    const { partitions, outcomes } = await sendAll(records, fates, delays);
     for (const [number, { values }] of partitions.entries()) {
       const own = records.filter(({ partition }) => partition === number);
       expect(values).toEqual(own.map(({ value }) => value).filter((value) => values.includes(value)));
@@ -121,5 +149,5 @@ it('stores nothing twice or out of order, and tells no caller anything untrue, w
       }
     }
   };
-  await fc.assert(fc.asyncProperty(recordsWith(mixed), anyFates, check), seeded);
+  await fc.assert(fc.asyncProperty(recordsWith(mixed), anyFates, anyDelays, check), seeded);
 });

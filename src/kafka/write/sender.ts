@@ -50,6 +50,8 @@ export class Sender<R extends OutputRecord> {
   /** Those with records, the longest unserved first. */
   readonly #active = new Set<Stream<R>>();
   readonly #requestsTo = new Map<number, number>();
+  /** For each broker: settles when the latest request's batches are compressed, and those of all before it. */
+  readonly #compressed = new Map<number, Promise<unknown>>();
   #isPumpDue = false;
   #abandoned: KafkaError | undefined;
 
@@ -145,9 +147,11 @@ export class Sender<R extends OutputRecord> {
 
   async #produce(node: Node, parts: readonly Part<R>[]): Promise<(part: Part<R>) => Trouble | undefined> {
     const { channel, api, transactionalId } = this.#options;
-    const topics = byTopic(parts, ({ partition, batch }) => ({ partition, bytes: batch.bytes }));
-    const { unanswered } = channel;
+    let { unanswered } = channel;
     try {
+      const sealed = await this.#inTurn(node, parts);
+      const topics = byTopic(sealed, ({ partition, bytes }) => ({ partition, bytes }));
+      unanswered = channel.unanswered;
       const { responses } = await channel.send(node, api, transactionalId ?? null, REPLICA_TIMEOUT, topics);
       const answers = new Map<string, produceV9.ProduceResponsePartition>();
       for (const { name: topic, partitionResponses } of responses) {
@@ -157,6 +161,16 @@ export class Sender<R extends OutputRecord> {
     } catch (thrown) {
       return () => ({ error: asKafkaError(thrown), mayBeStored: channel.unanswered > unanswered });
     }
+  }
+
+  /** Gives the batches' bytes. Threads finish in any order, but a broker must get its requests in the order they were made. */
+  #inTurn({ nodeId }: Node, parts: readonly Part<R>[]): Promise<(TopicPartition & { readonly bytes: Buffer })[]> {
+    const own = Promise.all(
+      parts.map(async ({ topic, partition, batch }) => ({ topic, partition, bytes: await batch.bytes })),
+    );
+    const turn = Promise.allSettled([this.#compressed.get(nodeId), own]).then(() => {});
+    this.#compressed.set(nodeId, turn);
+    return turn.then(() => own);
   }
 
   #troubleIn(answer: produceV9.ProduceResponsePartition | undefined, part: TopicPartition): Trouble | undefined {

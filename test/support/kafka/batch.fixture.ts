@@ -5,10 +5,10 @@ import * as at from '../../../src/kafka/batch/layout.ts';
 
 export const codecs = await loadCodecs();
 
-/** All the records in one batch. */
+/** All the records in one batch. Await it if they are many and compressed. */
 export function batchOf(records: readonly OutputRecord[], options: Partial<BatchOptions> = {}): Buffer {
   const producer = { producerId: 7n, producerEpoch: 0, sequence: 0, transactional: false };
-  return encodeBatch(records, 0, { ...producer, codec: codecs.none, maxBytes: 2 ** 30, ...options }).bytes;
+  return encodeBatch(records, 0, { ...producer, codec: codecs.none, maxBytes: 2 ** 30, ...options }).bytes as Buffer;
 }
 
 /** Gives a changed batch the right checksum. */

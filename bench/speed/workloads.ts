@@ -148,7 +148,8 @@ export function workloadsAt(scale: number): Readonly<Record<string, Workload>> {
     },
     threads: {
       title: `${shown(size(20_000))} messages on 6 partitions, a handler that computes for 1 ms`,
-      async prepare(rig, { threaded }) {
+      async prepare(rig, { ours, threaded }) {
+        await warmBroker(rig, ours, samples);
         const computes = roundsInMillisecond();
         return races(await loaded(rig, { partitions: 6 }, size(20_000)), threaded, { computes });
       },

@@ -42,6 +42,8 @@ export interface OutputRecord {
   readonly headers: readonly Header[];
   /** Epoch milliseconds. Default: when it is written. */
   readonly timestamp?: number | undefined;
+  /** Set by `Broker.pack`: the bytes of its key, value and headers, which are then slow to read. */
+  readonly size?: number | undefined;
 }
 
 export type Compression = 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd';

@@ -1,6 +1,7 @@
 import type { OutputRecord } from '../broker/records.ts';
 import { MillraceError } from '../core/errors.ts';
 import { type Logger, withFields } from '../core/logger.ts';
+import { youngArray } from '../core/young.ts';
 import type { Attempt } from '../engine/index.ts';
 import type { MiddlewareContext } from '../service/middleware.ts';
 import type { ConsumerContext, ConsumerRecord } from './api.ts';
@@ -15,7 +16,7 @@ export class RecordContext implements ConsumerContext, MiddlewareContext {
   readonly #platform: KafkaPlatform;
   readonly #settings: Settings;
   readonly #attempt: Attempt;
-  #outputs: OutputRecord[] = [];
+  #outputs = youngArray<OutputRecord[]>();
   #state: 'open' | 'sealed' | 'committed' = 'open';
   #commitFailure: { readonly error: unknown } | undefined;
 
@@ -71,7 +72,9 @@ export class RecordContext implements ConsumerContext, MiddlewareContext {
       }
       const output = outputRecord('ctx.produce', topic, record);
       requireUnmatched(this.#settings, topic);
-      this.#outputs.push(traced(this.#platform, output, this.#attempt));
+      const whole = traced(this.#platform, output, this.#attempt);
+      // A batch's outputs wait for its end, and the garbage collector would copy their strings meanwhile.
+      this.#outputs.push(this.#attempt.batch ? this.#platform.broker.pack(whole) : whole);
     };
   }
 

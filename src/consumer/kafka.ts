@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Producer } from '../broker/broker.ts';
 import type { OutputRecord } from '../broker/records.ts';
 import { MillraceError } from '../core/errors.ts';
+import { young } from '../core/young.ts';
 import { Writer } from '../engine/index.ts';
 import { batched } from '../service/batches.ts';
 import { ConnectionHost } from '../service/connection-host.ts';
@@ -58,7 +59,7 @@ export class KafkaHost extends ConnectionHost implements Kafka {
 
   consumeBatch<Value>(options: ConsumeBatchOptions<Value>, handler: RecordBatchHandler<Value>): Consumer<Value> {
     const settings = batchSettingsOf(options);
-    const itemOf = (record: ConsumerRecord<Value>, ctx: RecordContext) => ({ record, ctx }) as RecordItem<Value>;
+    const itemOf = (record: ConsumerRecord<Value>, ctx: RecordContext) => young({ record, ctx }) as RecordItem<Value>;
     const run = batched(handler, { name: settings.group, logger: this.platform.logger, hasResults: false, itemOf });
     return this.#add(settings, run as Handler) as Consumer<Value>;
   }

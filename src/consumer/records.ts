@@ -3,6 +3,7 @@ import type { OutputRecord } from '../broker/records.ts';
 import { type Bytes, copyOf, type Header } from '../core/bytes.ts';
 import { MillraceError } from '../core/errors.ts';
 import { checkOptions, type KnownOptions } from '../core/known-options.ts';
+import { young, youngArray } from '../core/young.ts';
 import type { Delivery } from '../engine/index.ts';
 import { originalHeaders } from '../envelope/retry-headers.ts';
 import type { ConsumerRecord, ProducerRecord } from './api.ts';
@@ -27,15 +28,15 @@ export function consumerRecord({
 }: Pick<Delivery, 'place' | 'record' | 'retryHeaders'>): ConsumerRecord {
   const { topic, partition } = retryHeaders?.origin ?? place;
   const headers = retryHeaders ? originalHeaders(record.headers) : record.headers;
-  return {
+  return young({
     topic,
     partition,
     offset: (retryHeaders?.origin ?? record).offset,
     timestamp: retryHeaders?.originTimestamp ?? record.timestamp,
     key: copyOf(record.key),
     value: copyOf(record.value),
-    headers: headers.map(([name, value]) => [name, copyOf(value)]),
-  };
+    headers: headers.map(([name, value]) => youngArray(name, copyOf(value))),
+  });
 }
 
 /** @param call as the user wrote it, such as `ctx.produce` */

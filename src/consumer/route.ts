@@ -1,5 +1,6 @@
 import { MillraceError, messageOf } from '../core/errors.ts';
 import { Failure, Reject, RetryAfter, Unavailable } from '../core/verdicts.ts';
+import { young } from '../core/young.ts';
 import { type Attempt, InvalidInput, mayBeOutage, type Route, reportOf } from '../engine/index.ts';
 import type { ConsumerRecord } from './api.ts';
 import { RecordContext } from './context.ts';
@@ -64,7 +65,7 @@ function withValue(
   { topic, partition, offset, timestamp, key, headers }: ConsumerRecord,
   value: unknown,
 ): ConsumerRecord<unknown> {
-  return { topic, partition, offset, timestamp, key, value, headers };
+  return young({ topic, partition, offset, timestamp, key, value, headers });
 }
 
 function isThenable(value: unknown): value is PromiseLike<unknown> {

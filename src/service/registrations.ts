@@ -2,6 +2,7 @@ import { CONFIGURATION_UPDATE } from '../catalog/built-in.ts';
 import { messageNamed } from '../catalog/lookup.ts';
 import { MillraceError } from '../core/errors.ts';
 import { checkOptions } from '../core/known-options.ts';
+import { young } from '../core/young.ts';
 import type { BatchRule } from '../engine/index.ts';
 import { BATCH_OPTIONS, type BatchContext, type BatchOptions, batched, splitBatchOptions } from './batches.ts';
 import type { HandlerContext } from './context.ts';
@@ -60,7 +61,7 @@ export class Registrations {
     const known = { ...BATCH_OPTIONS, unknownVersion: true, upgrade: true, downgrade: true } as const;
     checkOptions(hasResults ? 'handleBatch' : 'onBatch', options, known);
     const { batch, others } = splitBatchOptions(options);
-    const itemOf = (body: never, ctx: HandlerContext) => ({ body, ctx });
+    const itemOf = (body: never, ctx: HandlerContext) => young({ body, ctx });
     const run = batched(handler, { name, logger: this.#owner.logger, hasResults, itemOf });
     this.add(role, name, run, others, batch);
   }

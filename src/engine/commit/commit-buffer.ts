@@ -15,6 +15,8 @@ import { type Withheld, withholdState } from './withheld-state.ts';
 
 /** Roughly what a `StateChange` takes besides its values. */
 const STATE_OVERHEAD = 128;
+/** This many wait for no more. After a crash they all run again, and only the first 256 are suspected of causing it. */
+const ENOUGH_RESULTS = 100;
 
 /** A result that waits for its commit. It keeps the encoded outputs, and enough to rebuild its task if they are refused. */
 interface PendingResult {
@@ -55,6 +57,8 @@ export interface CommitBufferOptions {
   /** The partition's progress at this moment. */
   note(): Omit<Note, 'serial'>;
   leaderEpoch(): number | undefined;
+  /** Records have been fetched, and wait to be taken. */
+  isBehind(): boolean;
   /** @param isFirst nothing has committed yet during this assignment */
   bookkeeping(commit: CommittedOffset, isFirst: boolean): readonly OutputRecord[];
   /** What `bookkeeping` last gave has committed. */
@@ -97,6 +101,8 @@ export class CommitBuffer {
   /** False until the assignment's first commit, and after a failed one. No handler starts while its result might be wasted. */
   #canCommit = false;
   #hasCommitted = false;
+  /** More than a result has asked for the next commit. */
+  #isUrgent = false;
 
   constructor(options: CommitBufferOptions) {
     this.place = options.place;
@@ -116,14 +122,21 @@ export class CommitBuffer {
     );
   }
 
+  /** Whether more results may join these first. Most of its room stays free for those that finish during the commit. */
+  get mayWait(): boolean {
+    const { budget, isBehind } = this.#options;
+    return !this.#isUrgent && this.#results.length < ENOUGH_RESULTS && this.#bytes < budget.room / 4 && isBehind();
+  }
+
   write(result: Result, change?: StateChange): void {
+    const pending = this.#pendingOf(result, change);
     let bytes = result.task.bytes;
     if (change) bytes += STATE_OVERHEAD + (change.before?.length ?? 0) + (change.after?.length ?? 0);
-    for (const output of result.outputs) bytes += footprint(output);
-    this.#results.push(this.#pendingOf(result, change));
+    for (const output of pending.outputs) bytes += footprint(output);
+    this.#results.push(pending);
     this.#bytes += bytes;
     this.#options.budget.used += bytes;
-    this.requestCommit();
+    this.#commitSoon();
   }
 
   /** For records that belong to no task. */
@@ -134,7 +147,8 @@ export class CommitBuffer {
 
   /** Asks for a commit, even of the note alone. */
   requestCommit(): void {
-    if (this.isAssigned && !this.isBlocked) this.#options.commitSoon(this);
+    this.#isUrgent = true;
+    this.#commitSoon();
   }
 
   /** True once everything up to now is committed. False if the partition is released or blocked first. */
@@ -154,6 +168,7 @@ export class CommitBuffer {
     const commit = { offset, metadata, leaderEpoch: this.#options.leaderEpoch(), ...this.place };
     const [results, added, bytes, waiting] = [this.#results, this.#added, this.#bytes, this.#waiting];
     [this.#results, this.#added, this.#bytes, this.#waiting] = [[], [], 0, []];
+    this.#isUrgent = false;
     const bookkeeping = this.#options.bookkeeping(commit, !this.#hasCommitted).concat(added);
     const state = this.#options.state()?.beginCommit(changesOf(results));
     this.#committing = { buffer: this, commit, results, bookkeeping, added, state, bytes, usage: note.usage, waiting };
@@ -161,7 +176,8 @@ export class CommitBuffer {
   }
 
   confirmCommit(part: PartitionCommit): void {
-    for (const { onCommit } of part.results) onCommit?.(this.#options.environment);
+    // V8 may have put the array in the old generation, where it would keep its records alive until a full collection.
+    for (const { onCommit } of part.results.splice(0)) onCommit?.(this.#options.environment);
     if (!this.isAssigned) return;
     this.#committing = undefined;
     this.#options.budget.used -= part.bytes;
@@ -231,6 +247,10 @@ export class CommitBuffer {
     this.#options.budget.used -= this.#bytes + (this.#committing?.bytes ?? 0);
     for (const waiter of [...this.#waiting, ...(this.#committing?.waiting ?? [])]) waiter.resolve(false);
     this.#results = [];
+  }
+
+  #commitSoon(): void {
+    if (this.isAssigned && !this.isBlocked) this.#options.commitSoon(this);
   }
 
   #substitute(

@@ -27,10 +27,12 @@ export interface CommitterOptions {
 /** All of a transaction's notes become one record batch on the broker, which must stay under 1 MiB. */
 const MOST_NOTE_BYTES = 500 * 2 ** 10;
 const BLOCKED_FOR = 2000;
+/** Milliseconds for which a backlog's results may wait for more. */
+const LINGER = 100;
 
 /**
  * Writes whatever one group has finished, in one transaction at a time: at once when idle, and under load all that
- * finished during the last one.
+ * finished during the last one and a short wait.
  */
 export class Committer {
   readonly #options: CommitterOptions;
@@ -79,8 +81,10 @@ export class Committer {
   async #loop(): Promise<void> {
     try {
       while (this.#changed.size > 0 && !this.#isClosed) {
+        const since = this.#options.runtime.clock.now();
         // What finishes in this turn of the event loop shares the transaction.
-        await new Promise(setImmediate);
+        do await new Promise(setImmediate);
+        while (this.#lingers(since));
         const generation = this.#options.group().generation;
         // No `await` may come between reading the generation and each buffer's `isAssigned`. The broker accepts the
         // generation only while it is current, and until then no other member can have been given these partitions.
@@ -96,6 +100,15 @@ export class Committer {
       this.#options.fail(error);
     }
     this.#isLooping = false;
+  }
+
+  /**
+   * A transaction costs the brokers much the same for ten results as for a thousand. So while handlers work off a backlog
+   * without a pause, results wait for more. One from a partition that has caught up ends the wait for all.
+   */
+  #lingers(since: number): boolean {
+    const { clock, scheduler } = this.#options.runtime;
+    return scheduler.isBusy && clock.now() - since < LINGER && [...this.#changed].every(({ mayWait }) => mayWait);
   }
 
   #beginCommits(): PartitionCommit[] {

@@ -131,6 +131,10 @@ export class InFlight {
     return this.#fetched.read.leaderEpoch;
   }
 
+  get isBehind(): boolean {
+    return this.#fetched.peek() !== undefined;
+  }
+
   get unreadable(): string | undefined {
     return this.#fetched.unreadable ?? this.#parked.unreadable;
   }

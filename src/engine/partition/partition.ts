@@ -101,6 +101,7 @@ export class Partition implements InFlightOwner, QueueOwner {
         ),
       note: () => this.#note(),
       leaderEpoch: () => this.#inFlight.leaderEpoch,
+      isBehind: () => this.#inFlight.isBehind,
       bookkeeping: (commit, isFirst) => {
         const moment = { isFirst, isLast: this.#isHandedOver, now: runtime.clock.now() };
         const ids = this.#inFlight.idRecords();

@@ -1,5 +1,5 @@
-import type { PackedInput } from '../../broker/records.ts';
-import type { Bytes, Header } from '../../core/bytes.ts';
+import type { OutputRecord, PackedInput } from '../../broker/records.ts';
+import type { Header } from '../../core/bytes.ts';
 
 const MiB = 2 ** 20;
 /** The bytes of records at which a batch is full: what one partition of a batch handler may take. */
@@ -51,14 +51,10 @@ export class Memory {
   }
 }
 
-interface Sized {
-  readonly key: Bytes | null;
-  readonly value: Bytes | null;
-  readonly headers: readonly Header[];
-}
-
 /** Roughly what a record takes in memory, with the objects around its bytes. */
-export function footprint({ key, value, headers }: Sized): number {
+export function footprint(record: Pick<OutputRecord, 'key' | 'value' | 'headers' | 'size'>): number {
+  if (record.size !== undefined) return 256 + record.size;
+  const { key, value, headers } = record;
   let bytes = 256 + (key?.length ?? 0) + (value?.length ?? 0);
   for (let index = 0; index < headers.length; index++) {
     const header = headers[index] as Header;

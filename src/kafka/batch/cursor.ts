@@ -1,4 +1,5 @@
 import type { Bytes, Header } from '../../core/bytes.ts';
+import { youngArray } from '../../core/young.ts';
 
 export function malformed(): RangeError {
   return new RangeError('its records are malformed');
@@ -7,12 +8,6 @@ export function malformed(): RangeError {
 /** The last record's header names. Most records repeat them, and then share the strings and their hashes. */
 const recentNames: string[] = new Array(32).fill('');
 const LONGEST_RECENT_NAME = 64;
-
-/**
- * Not an array literal. If a hundred of a literal's arrays outlive one collection, as those of the records that wait
- * for a partition's first commit do, V8 puts all later ones in the old generation, where each keeps its text alive.
- */
-const headerOf = (...header: Header): Header => header;
 
 /** Reads the fields of records, and throws at any that reaches beyond its record. */
 export class Cursor {
@@ -85,7 +80,7 @@ export class Cursor {
 
   headers(): Header[] {
     const count = this.#length();
-    const headers: Header[] = [];
+    const headers = youngArray<Header[]>();
     const base = this.position;
     // One call into Node for all of them; each value is then a slice of this string.
     const text = count === 0 ? '' : this.#bytes.toString('latin1', base, this.#end);
@@ -94,12 +89,12 @@ export class Cursor {
       const length = this.#length();
       const start = this.position;
       if (length < 0) {
-        headers.push(headerOf(name, null));
+        headers.push(youngArray(name, null));
         continue;
       }
       this.position += length;
       const value = this.#isAscii(start) ? text.slice(start - base, this.position - base) : this.#copy(start);
-      headers.push(headerOf(name, value));
+      headers.push(youngArray(name, value));
     }
     return headers;
   }

@@ -1,6 +1,7 @@
 // Reads records without a BigInt or a Buffer for each field, as the library's decoder makes, and checks their CRC.
 import type { PartitionSink } from '../../broker/broker.ts';
 import type { InputRecord, PackedInput } from '../../broker/records.ts';
+import type { Bytes, Header } from '../../core/bytes.ts';
 import type { Codecs } from './compression.ts';
 import { Cursor, malformed } from './cursor.ts';
 import * as at from './layout.ts';
@@ -90,6 +91,23 @@ function checkLimits(size: number, headers: number): void {
   if (headers > at.MAX_HEADERS) throw new at.OverLimit(`a record has over ${at.MAX_HEADERS} headers`);
 }
 
+/** Not a literal, for the reason in `core/young.ts`. */
+class UnpackedRecord implements InputRecord {
+  readonly offset: number;
+  readonly timestamp: number;
+  readonly key: Bytes | null;
+  readonly value: Buffer | null;
+  readonly headers: readonly Header[];
+
+  constructor({ offset, timestamp }: PackedInput, cursor: Cursor) {
+    this.offset = offset;
+    this.timestamp = timestamp;
+    this.key = cursor.key();
+    this.value = cursor.value();
+    this.headers = cursor.headers();
+  }
+}
+
 /** A record's place in its batch. Its fields have been checked, so unpacking cannot fail. */
 class BatchRecord implements PackedInput {
   readonly offset: number;
@@ -107,9 +125,7 @@ class BatchRecord implements PackedInput {
   }
 
   unpack(): InputRecord {
-    const cursor = new Cursor(this.#bytes, this.#start, this.#start + this.size);
-    const { offset, timestamp } = this;
-    return { offset, timestamp, key: cursor.key(), value: cursor.value(), headers: cursor.headers() };
+    return new UnpackedRecord(this, new Cursor(this.#bytes, this.#start, this.#start + this.size));
   }
 
   detach(): PackedInput {

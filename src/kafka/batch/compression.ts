@@ -21,16 +21,25 @@ const WORTH_A_THREAD = 32 * 1024;
 /** Milliseconds. Handlers share Node's thread pool, and may keep it busy for longer than a transaction lasts. */
 const WAIT_FOR_POOL = 100;
 
+/** Jobs that the pool has had for longer, and still has. Each keeps its batch in memory, so no more are added. */
+let overdue = 0;
+
 function offThread(
   here: (data: Buffer) => Buffer,
   inPool: ((data: Buffer, done: CompressCallback) => void) | undefined,
 ): Codec['compress'] {
   return (data) => {
-    if (!inPool || data.length < WORTH_A_THREAD) return here(data);
+    if (!inPool || data.length < WORTH_A_THREAD || overdue > 0) return here(data);
     return new Promise<Buffer | undefined>((resolve) => {
-      const late = setTimeout(() => resolve(undefined), WAIT_FOR_POOL);
+      let isOverdue = false;
+      const timer = setTimeout(() => {
+        isOverdue = true;
+        overdue++;
+        resolve(undefined);
+      }, WAIT_FOR_POOL);
       inPool(data, (_error, compressed) => {
-        clearTimeout(late);
+        clearTimeout(timer);
+        if (isOverdue) overdue--;
         resolve(compressed);
       });
     }).then((compressed) => compressed ?? here(data));

@@ -1,3 +1,4 @@
+import { cpus } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Behaviour, Contender, Process } from './contender.ts';
 import type { Run, Stage } from './stage.ts';
@@ -21,7 +22,10 @@ export async function throughput(
   const run = await stage.nextRun();
   const processes = Array.from({ length: replicas }, () => contender.start(stage, run, behaviour));
   const figures = await using(processes, async () => {
-    const samples = await progress(stage, run, processes);
+    let before: MachineTime | undefined;
+    const samples = await progress(stage, run, processes, ({ done }) => {
+      if (done > 0) before ??= machineTime();
+    });
     const [half, last] = [samples.findLast(({ done }) => done <= stage.count / 2), samples.at(-1)] as [Sample, Sample];
     const began = Math.min(...processes.map(({ beganAt = Number.POSITIVE_INFINITY }) => beganAt));
     const halfway = samples.find(({ done }) => done === half.done) as Sample;
@@ -29,11 +33,27 @@ export async function throughput(
       'messages/s': (stage.count / (last.at - began)) * 1000,
       'warm messages/s': ((stage.count - half.done) / (last.at - Math.max(began, halfway.at))) * 1000,
       'CPU s': processes.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0),
+      '% of the machine': busySince(before as MachineTime),
       'peak MB': Math.max(...processes.map(({ peakMegabytes }) => peakMegabytes)),
     };
   });
   await stage.verify();
   return figures;
+}
+
+type MachineTime = Readonly<Record<'busy' | 'idle', number>>;
+
+/** Of all cores and programs, the brokers included. */
+function machineTime(): MachineTime {
+  let [busy, idle] = [0, 0];
+  for (const { times } of cpus()) [busy, idle] = [busy + times.user + times.nice + times.sys, idle + times.idle];
+  return { busy, idle };
+}
+
+function busySince(before: MachineTime): number {
+  const now = machineTime();
+  const [busy, idle] = [now.busy - before.busy, now.idle - before.idle];
+  return (100 * busy) / (busy + idle);
 }
 
 /** Samples the committed offsets until all the input is done. */

@@ -60,7 +60,7 @@ export class ConsumerRoute implements Route {
   }
 }
 
-/** Spelled out, since a spread takes several times as long. */
+/** Spelled out, since a spread with a field added takes several times as long. */
 function withValue(
   { topic, partition, offset, timestamp, key, headers }: ConsumerRecord,
   value: unknown,

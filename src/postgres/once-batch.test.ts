@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { stage, texts } from '../../test/support/consumer/stage.fixture.ts';
 import { BOOKED, bookAll, byAccount, DEPOSIT, MADE } from '../../test/support/postgres/bank.fixture.ts';
 import { hasPostgres, serviceInMemory, usePostgres } from '../../test/support/postgres/postgres.fixture.ts';
+import { PackedOutput } from '../kafka/batch/packed-output.ts';
 
 describe.skipIf(!hasPostgres())('store.onceBatch', () => {
   const postgres = usePostgres();
@@ -97,6 +98,8 @@ describe.skipIf(!hasPostgres())('store.onceBatch', () => {
     const bank = await postgres.bank();
     const { pool, trap } = postgres.pool(bank);
     const { kafka } = await stage({ in: { partitions: 1 }, out: { partitions: 1 } });
+    // As on Kafka, where a batch's outputs are packed before the store reads them.
+    kafka.platform.broker.pack = PackedOutput.of;
     const store = await withPostgres(kafka, pool, { schema: bank.schema });
     const copy = store.onceBatch(async (items, { db }) => {
       const values = items.map(({ record }) => String(record.value));

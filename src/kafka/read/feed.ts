@@ -48,6 +48,8 @@ export class Feed implements PartitionFeed, TopicPartition, Holder, Backlog {
   isFetching = false;
   /** The last answer left nothing that a short fetch could get. */
   isCaughtUp = false;
+  /** The last answer that had batches left more in the log. */
+  isBehind = false;
   /** The log has more, and the broker had room for it but gave none: it may be slow to come from tiered storage. */
   isUnserved = false;
   /** What its next batch is likely to need. With less, it gets nothing unless it comes first in a response. */
@@ -108,11 +110,6 @@ export class Feed implements PartitionFeed, TopicPartition, Holder, Backlog {
     return this.#isStarving || (this.#mayReadAhead && this.#chunks.length < 2 && this.#host.readAhead.hasRoom);
   }
 
-  /** The log is known to have more than was fetched. */
-  get isBehind(): boolean {
-    return !this.isCaughtUp && this.batchBytes > 0;
-  }
-
   get waitingBytes(): number {
     return this.#heldBytes + (this.#state === 'paused' ? this.#deliveredBytes : 0);
   }
@@ -167,12 +164,13 @@ export class Feed implements PartitionFeed, TopicPartition, Holder, Backlog {
     }
     const chunk = new Chunk(fetched);
     if (chunk.end && chunk.end.offset > this.#fetched.offset) this.#fetched = chunk.end;
-    const isBehind = this.next.offset < fetched.stableEnd;
+    const hasMore = this.next.offset < fetched.stableEnd;
     const wasCrowdedOut = responseBytes > RESPONSE_BYTES - FULL_SHARE;
     const hadRoom = responseBytes === 0 || (this.batchBytes === FULL_SHARE && !wasCrowdedOut);
-    this.isUnserved = isBehind && hadRoom && fetched.bytes.length === 0;
+    this.isUnserved = hasMore && hadRoom && fetched.bytes.length === 0;
     // Offsets with no batch behind them, as compaction leaves, must not look like a backlog that never ends either.
-    this.isCaughtUp = !isBehind || this.isUnserved;
+    this.isCaughtUp = !hasMore || this.isUnserved;
+    this.isBehind = !this.isCaughtUp && (this.isBehind || !chunk.isSpent);
     if (chunk.isSpent) {
       if (!this.isCaughtUp && !wasCrowdedOut) this.batchBytes = FULL_SHARE;
       return;

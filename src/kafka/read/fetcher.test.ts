@@ -3,6 +3,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { batchOf, codecs } from '../../../test/support/kafka/batch.fixture.ts';
 import { deferred } from '../../core/deferred.ts';
 import { Feed } from './feed.ts';
+import { RESPONSE_BYTES } from './fetch-request.ts';
 import { Fetcher } from './fetcher.ts';
 import { ReadAhead } from './read-ahead.ts';
 
@@ -84,7 +85,7 @@ describe('with nine partitions behind, whose sinks have 9 MB to work off in a bu
   it.each([
     ['the event loop has been idle', ({ loop }) => Object.assign(loop, { now: 20, idle: 5 })],
     ['the sinks have worked one of them off', ({ feeds }) => feeds[0].resume()],
-    ['the bytes have waited for a second', ({ loop }) => Object.assign(loop, { now: 1000 })],
+    ['one of them has lain for a second', ({ feeds }) => Object.assign(feeds[0], { fetchedAt: -1000 })],
     [
       'they have waited for a second, while other bytes kept coming',
       ({ loop, feeds }) => {
@@ -97,6 +98,16 @@ describe('with nine partitions behind, whose sinks have 9 MB to work off in a bu
     change(rig);
     await vi.waitUntil(() => rig.hurrying.waiting, { timeout: 10_000 });
     expect(rig.hurrying.waiting.wants).toHaveLength(9);
+  });
+
+  it('one that had caught up does not wait for being crowded out of a response', async () => {
+    const { hurrying, feeds } = await saturated();
+    const [live] = feeds;
+    const answer = { errorCode: 0, bytes: Buffer.alloc(0), aborted: [] };
+    live.receive({ ...answer, stableEnd: 1 }, 0);
+    live.receive({ ...answer, stableEnd: 2 }, RESPONSE_BYTES);
+    await vi.waitUntil(() => hurrying.waiting, { timeout: 10_000 });
+    expect(hurrying.waiting.wants.map(({ topicId }) => topicId)).toEqual([live.topic]);
   });
 
   it('a new partition does not wait', async () => {

@@ -24,7 +24,7 @@ export class Saturation {
   #wasBusy = false;
   #since: number | undefined;
 
-  /** Whether those of the feeds that are behind should wait. */
+  /** Whether those of the feeds that are behind should wait. A no lets one fetch go, and the next wait begins anew. */
   holdsBack(feeds: Iterable<Backlog>): boolean {
     const now = performance.now();
     this.#since ??= now;

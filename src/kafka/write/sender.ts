@@ -86,7 +86,7 @@ export class Sender<R extends OutputRecord> {
     }
   }
 
-  /** Sends nothing more, ever. Records are settled with this error as soon as no request of theirs is under way. */
+  /** Takes no more batches, ever. Records are settled with this error as soon as no request of theirs is under way. */
   abandon(error: KafkaError): void {
     this.#abandoned ??= error;
     this.#pumpSoon();
@@ -102,7 +102,7 @@ export class Sender<R extends OutputRecord> {
   }
 
   #prepare(stream: Stream<R>): boolean {
-    // Batches that are under way together must share a connection, which is what keeps them in order.
+    // Batches that are under way together must go to one broker. It refuses any that arrives after a lost one.
     if (stream.inFlight > 0) return true;
     const { metadata } = this.#options;
     stream.node = metadata.leader(stream.queue)?.node;

@@ -8,7 +8,7 @@ import { withhold, withholdRefusedState } from '../failures/failed-attempt.ts';
 import { encodeNote, type Note, type Usage } from '../progress/note.ts';
 import type { StateChange } from '../state/overlay.ts';
 import { afterDeadLetter, type PartitionState, type StateCommit } from '../state/partition-state.ts';
-import { footprint, type MemoryBudget } from '../support/memory.ts';
+import { type MemoryBudget, outputFootprint } from '../support/memory.ts';
 import { WaitList } from '../support/wait-list.ts';
 import type { Result, Task } from '../task/task.ts';
 import { type Withheld, withholdState } from './withheld-state.ts';
@@ -132,7 +132,7 @@ export class CommitBuffer {
     const pending = this.#pendingOf(result, change);
     let bytes = result.task.bytes;
     if (change) bytes += STATE_OVERHEAD + (change.before?.length ?? 0) + (change.after?.length ?? 0);
-    for (const output of pending.outputs) bytes += footprint(output);
+    for (const output of pending.outputs) bytes += outputFootprint(output);
     this.#results.push(pending);
     this.#bytes += bytes;
     this.#options.budget.used += bytes;

@@ -175,9 +175,7 @@ export function withhold(
     // `failed` repeats the command's key and ids. If those make it unwritable, the letter must still get through.
     if (!refused.has(letter)) return deadLetter(task, letter, []);
     const reference = referenceTo(originalOf(task), letter);
-    // The letter is packed, and would be measured in another way.
-    const { key, value, headers } = letter;
-    const helps = refusal.code === 'record-too-large' && footprint(reference) < footprint({ key, value, headers });
+    const helps = refusal.code === 'record-too-large' && footprint(reference) < footprint(letter);
     return helps ? deadLetter(task, reference, answer) : undefined;
   }
   const cause = kind === 'retry' ? readRetryHeaders(outputs[0]?.headers ?? [])?.error : undefined;

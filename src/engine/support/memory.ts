@@ -1,5 +1,5 @@
 import type { OutputRecord, PackedInput } from '../../broker/records.ts';
-import type { Header } from '../../core/bytes.ts';
+import type { Bytes, Header } from '../../core/bytes.ts';
 
 const MiB = 2 ** 20;
 /** The bytes of records at which a batch is full: what one partition of a batch handler may take. */
@@ -51,16 +51,25 @@ export class Memory {
   }
 }
 
+interface Sized {
+  readonly key: Bytes | null;
+  readonly value: Bytes | null;
+  readonly headers: readonly Header[];
+}
+
 /** Roughly what a record takes in memory, with the objects around its bytes. */
-export function footprint(record: Pick<OutputRecord, 'key' | 'value' | 'headers' | 'size'>): number {
-  if (record.size !== undefined) return 256 + record.size;
-  const { key, value, headers } = record;
+export function footprint({ key, value, headers }: Sized): number {
   let bytes = 256 + (key?.length ?? 0) + (value?.length ?? 0);
   for (let index = 0; index < headers.length; index++) {
     const header = headers[index] as Header;
     bytes += 64 + header[0].length + (header[1]?.length ?? 0);
   }
   return bytes;
+}
+
+/** For an output that has been through `Broker.pack`. */
+export function outputFootprint(output: OutputRecord): number {
+  return output.size === undefined ? footprint(output) : 256 + output.size;
 }
 
 export function packedFootprint({ size }: PackedInput): number {

@@ -45,7 +45,7 @@ it('reads ahead only into free memory, or over what has lain unused, and loses n
   };
   expect(readAll()).toEqual({ fetches: 25, heldMiB: 25 });
   now.mockReturnValue(6000);
-  expect(readAll().heldMiB).toBeLessThanOrEqual(32);
+  expect(readAll().heldMiB).toBe(31);
   expect([all[0].feed.next.offset, all[20].feed.next.offset]).toEqual([0, 2]);
   expect(all.flatMap(({ offsets }) => offsets)).toEqual([]);
 

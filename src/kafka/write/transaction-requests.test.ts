@@ -9,3 +9,13 @@ it.each([
   const cluster = { featureLevel: () => level, supports: ({ version }) => version <= newest };
   expect(new TransactionRequests(cluster, undefined, {}).isV2).toBe(isV2);
 });
+
+it.each([
+  ['ZooKeeper', 0, false],
+  ['Kafka 3.6', 14, true],
+  ['Kafka 3.7', 19, true],
+  ['Kafka 3.8', 20, false],
+])('knows whether a cluster with %s repeats markers', (_, level, repeats) => {
+  const cluster = { featureLevel: (name) => (name === 'metadata.version' ? level : 0) };
+  expect(new TransactionRequests(cluster, undefined, {}).repeatsMarkers).toBe(repeats);
+});

@@ -7,6 +7,7 @@ import {
 } from '@platformatic/kafka';
 import type { Progress, TransactionalProducerOptions } from '../../broker/broker.ts';
 import type { TopicPartition } from '../../broker/records.ts';
+import { repeatsMarkers } from '../../broker/repeated-markers.ts';
 import type { ProducerEpoch } from '../batch/encoder.ts';
 import { byTopic } from '../by-topic.ts';
 import type { Channel } from '../channel.ts';
@@ -17,12 +18,16 @@ import { checkPartitions, commitsByTopic } from '../offsets.ts';
 import { commitOffsetsAndAdd, endAndAdvance, produceAndAdd } from './requests.ts';
 
 const NO_EPOCH: ProducerEpoch = { producerId: -1n, producerEpoch: -1 };
+/** When this epoch is raised, the producer gets a new id. */
+const LAST_EPOCH = 32_766;
 const NO_MEMBER = { memberId: '', generationId: -1 };
 
 /** What one transactional id asks of the coordinators. Each call repeats its request while the error may pass. */
 export class TransactionRequests {
   /** Transactions V2 (KIP-890): brokers add partitions themselves, and every transaction has its own epoch. */
   readonly isV2: boolean;
+  /** A commit's marker may be written again, during the next transaction. */
+  readonly repeatsMarkers: boolean;
   readonly #cluster: Cluster;
   readonly #channel: Channel;
   readonly #id: string;
@@ -33,14 +38,27 @@ export class TransactionRequests {
     this.isV2 =
       cluster.featureLevel('transaction.version') >= 2 &&
       [produceAndAdd, commitOffsetsAndAdd, endAndAdvance].every((request) => cluster.supports(request));
+    this.repeatsMarkers = repeatsMarkers(cluster.featureLevel('metadata.version'));
     this.#cluster = cluster;
     this.#channel = channel;
     this.#id = options.transactionalId;
     this.#timeout = options.transactionTimeout;
   }
 
-  /** Without an epoch it takes the id from whoever holds it. With one it is refused unless that is the current one. */
-  initialise({ producerId, producerEpoch }: ProducerEpoch = NO_EPOCH): Promise<ProducerEpoch> {
+  /** Takes the id from whoever holds it. */
+  initialise(): Promise<ProducerEpoch> {
+    return this.#initProducerId(NO_EPOCH);
+  }
+
+  /** Gives the next epoch. It is refused unless `epoch` is the current one. */
+  async bump(epoch: ProducerEpoch): Promise<ProducerEpoch> {
+    const next = await this.#initProducerId(epoch);
+    if (next.producerId === epoch.producerId || epoch.producerEpoch >= LAST_EPOCH) return next;
+    // The coordinator takes any epoch for an id that has expired, though another producer may have held it meanwhile.
+    throw kafkaError('INVALID_PRODUCER_ID_MAPPING', { transactionalId: this.#id });
+  }
+
+  #initProducerId({ producerId, producerEpoch }: ProducerEpoch): Promise<ProducerEpoch> {
     return this.#ask(async (node) => {
       const { api } = initProducerIdV4;
       return this.#checked(await this.#channel.send(node, api, this.#id, this.#timeout, producerId, producerEpoch));

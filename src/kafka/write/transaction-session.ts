@@ -68,9 +68,10 @@ export class TransactionSession implements TransactionalProducer {
     if (records.length === 0 && !offsets) return;
     this.#isBusy = true;
     try {
-      await this.#run(records, offsets);
+      if (this.#mustAbort) await this.#abort();
+      await this.#run(records, offsets).catch((thrown) => this.#withdraw(asKafkaError(thrown)));
     } catch (thrown) {
-      const error = await this.#withdraw(asKafkaError(thrown));
+      const error = asKafkaError(thrown);
       if (spends(error)) {
         const problem = `The producer for the transactional id "${transactionalId}" is spent.`;
         this.#spent = new KafkaError('restore', 'producer-spent', problem, { cause: error });
@@ -88,17 +89,18 @@ export class TransactionSession implements TransactionalProducer {
 
   async #run(records: readonly OutputRecord[], progress: Progress | undefined): Promise<void> {
     const loads = await this.#route(records);
-    if (this.#mustAbort) await this.#abort();
     // The last transaction's throttle must not be served inside this one, whose time-out would run meanwhile.
     if (loads.length > 0) await this.#data.unthrottled;
-    if (this.#mustBumpEpoch) this.#advance(await this.#requests.initialise(this.#epoch));
+    if (this.#mustBumpEpoch) this.#advance(await this.#requests.bump(this.#epoch));
     const unanswered = this.#unanswered;
     this.#mustAbort = true;
     await this.#write(loads, progress);
     this.#advance(await this.#requests.commit(this.#epoch));
     this.#mustAbort = false;
     // Under V1 a request that got no answer could still arrive, and would count for the next transaction (KAFKA-17754).
-    this.#mustBumpEpoch = !this.#requests.isV2 && this.#unanswered > unanswered;
+    // So would a repeated marker: it would commit that one's records, whatever became of it.
+    const { isV2, repeatsMarkers } = this.#requests;
+    this.#mustBumpEpoch = !isV2 && (repeatsMarkers || this.#unanswered > unanswered);
   }
 
   /**
@@ -169,16 +171,11 @@ export class TransactionSession implements TransactionalProducer {
     return loads;
   }
 
-  /** Aborts what a failure left open, and gives the error to report. An abort that fails is made up for next time. */
-  async #withdraw(error: KafkaError): Promise<KafkaError> {
-    if (spends(error) || !this.#mustAbort) return error;
-    try {
-      await this.#abort();
-      return error;
-    } catch (thrown) {
-      const failure = asKafkaError(thrown);
-      return spends(failure) ? failure : error;
-    }
+  /** Aborts what a failure left open, and throws the error to report. An abort that fails is made up for next time. */
+  async #withdraw(error: KafkaError): Promise<never> {
+    if (spends(error) || !this.#mustAbort) throw error;
+    const failure = await this.#abort().catch(asKafkaError);
+    throw failure && spends(failure) ? failure : error;
   }
 
   async #abort(): Promise<void> {

@@ -1,5 +1,5 @@
 import { promisify } from 'node:util';
-import { describeTransactionsV0 } from '@platformatic/kafka';
+import { createAPI, describeTransactionsV0, Writer } from '@platformatic/kafka';
 import type { ConnectionOptions } from '../../../src/broker/connection.ts';
 import { silentLogger } from '../../../src/core/logger.ts';
 import { connectKafka } from '../../../src/kafka/kafka-broker.ts';
@@ -33,6 +33,25 @@ export function transactionState(bootstrap: string, id: string) {
     const answer = await promisify(describeTransactionsV0.api)(connection, [id]).catch((error) => error.response);
     return answer.transactionStates[0];
   });
+}
+
+/** Writes a commit marker to partition 0, as a Kafka 3 coordinator in its first epoch does. Gives the error code. */
+export function writeCommitMarker(bootstrap: string, { producerId, producerEpoch }, topic: string): Promise<number> {
+  const request = () =>
+    Writer.create()
+      .appendInt32(1)
+      .appendInt64(producerId)
+      .appendInt16(producerEpoch)
+      .appendBoolean(true)
+      .appendInt32(1)
+      .appendString(topic, false)
+      .appendInt32(1)
+      .appendInt32(0)
+      .appendInt32(0);
+  // The response ends in the only partition's error code.
+  const response = (_id, _key, _version, { buffer }) => buffer.readInt16BE(buffer.length - 2);
+  const writeTxnMarkers = createAPI(27, 0, request, response, false, false);
+  return withConnection(bootstrap, (connection) => promisify(writeTxnMarkers)(connection));
 }
 
 const TRANSACTIONAL_ID_NOT_FOUND = 105;

@@ -27,7 +27,12 @@ export function needsNewProducer(error: unknown): boolean {
   return error instanceof BrokerError && (error.remedy === 'restore' || error.remedy === 'unknown-outcome');
 }
 
-/** One transactional id, and the succession of producers that hold it. One transaction at a time. */
+/** The producer has asked for about 30 s, and the coordinator is still ending a transaction. */
+function isStillPending(error: unknown): boolean {
+  return error instanceof BrokerError && (error.code === 'transaction-pending' || isStillPending(error.cause));
+}
+
+/** A replica's transactional id, and the succession of producers that hold it. One transaction at a time. */
 export class Transactions {
   /** Bytes at which the next transaction should stop taking more: fewer while the cluster is slow, as under a quota. */
   room = MOST_BYTES;
@@ -36,6 +41,8 @@ export class Transactions {
   /** Transactions in a row that outlived their time-out. */
   #timeouts = 0;
   #fencedAt: number[] = [];
+  /** How many ids were given up because their coordinator did not end a transaction. */
+  #stuckIds = 0;
   #isClosed = false;
 
   constructor(options: TransactionsOptions) {
@@ -45,11 +52,15 @@ export class Transactions {
   /** Takes a new producer if the last cannot be used again. The broker then ends any transaction that it left open. */
   async open(): Promise<TransactionalProducer> {
     if (this.#held) return this.#held.producer;
-    const { broker, clock, clientId, compression, partitioner, transactionalId } = this.#options;
+    const { broker, clock, clientId, compression, partitioner, transactionalId: firstId } = this.#options;
+    const transactionalId = this.#stuckIds === 0 ? firstId : `${firstId}-${this.#stuckIds + 1}`;
     // On a cluster too slow for the usual time-out, nothing would ever commit.
     const timeout = Math.min(LONGEST_TIMEOUT, TIMEOUT * 2 ** Math.max(0, this.#timeouts - 1));
     const options = { clientId, compression, partitioner, transactionalId, transactionTimeout: timeout };
-    const producer = await broker.transactionalProducer(options);
+    const producer = await broker.transactionalProducer(options).catch(async (error: unknown) => {
+      await this.#giveUpIdIfStuck(error);
+      throw error;
+    });
     this.#held = { producer, timeout, since: clock.now() };
     if (this.#isClosed) await this.#discard();
     return producer;
@@ -68,6 +79,7 @@ export class Transactions {
     } catch (error) {
       const hasTimedOut = clock.now() - began >= timeout;
       if (hasTimedOut) this.#resize(bytes, timeout);
+      await this.#giveUpIdIfStuck(error);
       if (!needsNewProducer(error)) throw error;
       await this.#discard();
       // The broker reports a time-out as fencing; only the time taken tells them apart.
@@ -96,6 +108,17 @@ export class Transactions {
     else if (duration > TIMEOUT / 2 && bytes > LEAST_BYTES) {
       this.room = Math.max(LEAST_BYTES, (Math.min(this.room, bytes) * TIMEOUT) / 4 / duration);
     }
+  }
+
+  /**
+   * Before Kafka 3.8, a coordinator can forget to end a transaction whose outcome it has decided, and then refuses the id
+   * until it is reloaded (KAFKA-16352). Going on under another id is as safe as a restart: the group's generation does
+   * the fencing, and reading stable offsets waits for that transaction's marker. A fixed id may be the only one allowed.
+   */
+  async #giveUpIdIfStuck(error: unknown): Promise<void> {
+    if (this.#options.isFixedId || !isStillPending(error)) return;
+    this.#stuckIds++;
+    await this.#discard();
   }
 
   async #discard(): Promise<void> {

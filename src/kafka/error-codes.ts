@@ -92,7 +92,12 @@ const MEANINGS: readonly (readonly [names: readonly string[], Meaning])[] = [
   [['UNKNOWN_SERVER_ERROR', 'TRANSACTION_ABORTABLE', 'OPERATION_NOT_ATTEMPTED'], { ...UNAVAILABLE, again: 'never' }],
   [
     ['CONCURRENT_TRANSACTIONS', 'UNSTABLE_OFFSET_COMMIT'],
-    { ...UNAVAILABLE, code: 'transaction-pending', again: 'soon' },
+    {
+      ...UNAVAILABLE,
+      code: 'transaction-pending',
+      again: 'soon',
+      next: 'If this goes on, look for a stuck transaction with `millrace doctor` or `kafka-transactions list`.',
+    },
   ],
   [
     ['NOT_ENOUGH_REPLICAS', 'NOT_ENOUGH_REPLICAS_AFTER_APPEND'],

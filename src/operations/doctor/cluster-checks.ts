@@ -1,4 +1,5 @@
 import type { Admin, ClusterDescription, Config } from '../../broker/admin.ts';
+import { repeatsMarkers } from '../../broker/repeated-markers.ts';
 import type { Topology } from '../../catalog/topology.ts';
 import { DAY, formatDuration, formatSize, SECOND } from '../../core/units.ts';
 import { NOTE_LIMIT } from '../../engine/index.ts';
@@ -30,6 +31,12 @@ export async function checkVersion({ cluster, topology }: Patient): Promise<Find
   } else if ((cluster.apiVersions.get('AddPartitionsToTxn')?.max ?? 0) < 4) {
     const problem = 'The broker is older than Kafka 3.6, so a late write can leave a transaction hanging for good.';
     findings.push(error('old-broker', problem, 'Upgrade it: millrace supports 3.6 and later.'));
+  } else if (repeatsMarkers(cluster.features.get('metadata.version') ?? 0)) {
+    const problem =
+      'Before Kafka 3.8, restarting a broker can repeat the end of a transaction, or leave one stuck. Guarding against that slows every commit.';
+    findings.push(
+      warning('repeated-markers', problem, 'Upgrade to 3.8 or later, and raise metadata.version to match.'),
+    );
   } else if ((cluster.features.get('transaction.version') ?? 0) < 2) {
     const problem = 'The cluster has version 1 of transactions, which takes more requests for each commit.';
     findings.push(

@@ -19,7 +19,10 @@ function examine(faults = {}) {
   const admin = {
     describeCluster: async () => ({
       brokers: Array.from({ length: brokers }, (_, id) => ({ id })),
-      features: new Map([['transaction.version', transactions]]),
+      features: new Map([
+        ['transaction.version', transactions],
+        ['metadata.version', faults.metadata ?? 20],
+      ]),
       apiVersions: new Map([
         ['AddPartitionsToTxn', { max: apiVersion }],
         ['Produce', { max: faults.produce ?? 9 }],
@@ -42,6 +45,10 @@ function examine(faults = {}) {
 
 const openFor = (milliseconds) => ({ producerId: 5n, openSince: 40, lastWrite: NOON - milliseconds });
 
+function transaction(state, age, transactionalId = topology.outboxTransactionalId('till')) {
+  return { transactionalId, producerId: 5n, state, startedAt: NOON - age, timeout: 4000 };
+}
+
 test.each([
   [{}, []],
   [{ apiVersion: 3 }, ['error old-broker']],
@@ -51,6 +58,7 @@ test.each([
     ['error broker-unreachable'],
   ],
   [{ transactions: 0 }, ['warning transactions-v1']],
+  [{ transactions: 0, metadata: 19 }, ['warning repeated-markers']],
   [{ brokers: 2 }, ['warning brokers-missing']],
   [{ voters: 0 }, ['warning zookeeper']],
   [{ voters: 1 }, ['warning single-controller']],
@@ -77,7 +85,11 @@ test.each([
   [{ producer: openFor(60_000) }, ['warning long-transaction']],
   [{ producer: openFor(3_600_000) }, ['error hanging-transaction']],
   [{ producer: openFor(3_600_000), on: '__consumer_offsets' }, ['error hanging-transaction']],
-  [{ producer: openFor(0), open: [{ producerId: 5n, startedAt: NOON - 3_600_000 }] }, ['warning long-transaction']],
+  [{ producer: openFor(0), open: [transaction('Ongoing', 3_600_000)] }, ['warning long-transaction']],
+  [{ open: [transaction('PrepareCommit', 1000)] }, []],
+  [{ open: [transaction('PrepareCommit', 60_000)] }, ['warning stuck-transaction']],
+  [{ open: [transaction('PrepareCommit', 60_000, 'theirs')] }, []],
+  [{ producer: openFor(0), open: [transaction('PrepareAbort', 60_000, 'theirs')] }, ['error stuck-transaction']],
 ])('%o gives %o', async (faults, expected) => {
   const { findings, skipped } = await examine(faults);
   expect([findings.map(({ severity, code }) => `${severity} ${code}`), skipped]).toEqual([expected, []]);

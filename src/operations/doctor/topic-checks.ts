@@ -1,4 +1,4 @@
-import type { PartitionDescription } from '../../broker/admin.ts';
+import type { OpenTransaction, PartitionDescription } from '../../broker/admin.ts';
 import { partitionName, type TopicPartition } from '../../broker/records.ts';
 import { formatDuration, MINUTE, SECOND } from '../../core/units.ts';
 import type { Patient } from './cluster-checks.ts';
@@ -10,6 +10,8 @@ const APPLY = 'Run `millrace plan`, then `millrace apply`.';
 /** millrace's own transactions are aborted within 20 s. By default a broker lets none live beyond 15 minutes. */
 const LONG_OPEN = 30 * SECOND;
 const HANGING = 15 * MINUTE;
+const RELOAD =
+  'If all its partitions have enough in-sync replicas, restart the broker that coordinates it, which kafka-transactions list names.';
 
 async function partitionsOf({ admin }: Patient, names: readonly string[]): Promise<Partition[]> {
   return [...(await admin.topics(names)).values()].flatMap(({ name: topic, partitions }) =>
@@ -103,8 +105,21 @@ export async function checkTopicSettings(patient: Patient): Promise<Finding[]> {
   ];
 }
 
-export function checkTransactions(patient: Patient): Promise<Finding[]> {
-  return transactionsOn(patient, patient.topics);
+/** Its outcome is decided, so no time-out ends it. Its coordinator has only the markers left to write. */
+function isStuck({ state, startedAt, timeout }: OpenTransaction, now: number): boolean {
+  return state !== 'Ongoing' && now - startedAt > timeout + LONG_OPEN;
+}
+
+export async function checkTransactions(patient: Patient): Promise<Finding[]> {
+  const { topology, topics, now } = patient;
+  const [onTopics, open] = await Promise.all([transactionsOn(patient, topics), patient.openTransactions()]);
+  const stuck = open
+    .filter((transaction) => transaction.transactionalId.startsWith(topology.prefix) && isStuck(transaction, now))
+    .map(({ transactionalId, state }) => {
+      const problem = `The transaction of ${transactionalId} is stuck in ${state}, so that id cannot begin another.`;
+      return warning('stuck-transaction', problem, RELOAD);
+    });
+  return [...onTopics, ...stuck];
 }
 
 /** A transaction that hangs here keeps a group's offsets unstable, and no replica can take over its partitions. */
@@ -125,6 +140,7 @@ async function transactionsOn(patient: Patient, topics: readonly string[]): Prom
       const holder = known ? `The transaction of ${known.transactionalId}` : `A transaction of producer ${producerId}`;
       const lasting = formatDuration(age - (age % SECOND));
       const problem = `${holder} has held readers of ${partitionName(place)} at offset ${openSince} for ${lasting}.`;
+      if (known && isStuck(known, now)) return error('stuck-transaction', problem, RELOAD);
       if (known || age < HANGING) return warning('long-transaction', problem, 'It ends when it commits or times out.');
       const abort = `abort --topic ${place.topic} --partition ${place.partition} --start-offset ${openSince}`;
       return error(

@@ -12,7 +12,7 @@ import type { ProducerEpoch } from '../batch/encoder.ts';
 import { byTopic } from '../by-topic.ts';
 import type { Channel } from '../channel.ts';
 import type { Cluster } from '../cluster.ts';
-import { asKafkaError, check, gravest, type KafkaError, kafkaError, unknownOutcome } from '../error-codes.ts';
+import { asKafkaError, check, gravest, KafkaError, kafkaError, unknownOutcome } from '../error-codes.ts';
 import type { Node } from '../metadata.ts';
 import { checkPartitions, commitsByTopic } from '../offsets.ts';
 import { commitOffsetsAndAdd, endAndAdvance, produceAndAdd } from './requests.ts';
@@ -50,9 +50,13 @@ export class TransactionRequests {
     return this.#initProducerId(NO_EPOCH);
   }
 
-  /** Gives the next epoch. It is refused unless `epoch` is the current one. */
+  /** Gives the next epoch. With an old one it is refused, though it may abort the present holder's open transaction. */
   async bump(epoch: ProducerEpoch): Promise<ProducerEpoch> {
-    const next = await this.#initProducerId(epoch);
+    const next = await this.#initProducerId(epoch).catch((cause: KafkaError) => {
+      if (cause.kafkaName !== 'UNKNOWN_SERVER_ERROR') throw cause;
+      // Kafka answers so for ever when the request for the last epoch is repeated.
+      throw new KafkaError('restore', 'producer-spent', `The epoch of "${this.#id}" cannot be raised.`, { cause });
+    });
     if (next.producerId === epoch.producerId || epoch.producerEpoch >= LAST_EPOCH) return next;
     // The coordinator takes any epoch for an id that has expired, though another producer may have held it meanwhile.
     throw kafkaError('INVALID_PRODUCER_ID_MAPPING', { transactionalId: this.#id });

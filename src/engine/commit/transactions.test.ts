@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { BrokerError } from '../../broker/errors.ts';
-import { VirtualClock } from '../../testing/virtual-clock.ts';
 import { Transactions } from './transactions.ts';
 
 const pending = new BrokerError('retry', 'transaction-pending', 'Not yet.');
@@ -8,29 +7,32 @@ const unknown = new BrokerError('unknown-outcome', 'outcome-unknown', 'No answer
 const unavailable = new BrokerError('retry', 'broker-unavailable', 'Down.');
 
 test.each([
-  ['a transaction', pending, false, ['id', 'id-2']],
-  ['a transaction', unknown, false, ['id', 'id-2']],
-  ['a new producer', pending, false, ['id', 'id-2']],
-  ['a transaction', unavailable, false, ['id']],
-  ['a new producer', unavailable, false, ['id', 'id']],
-  ['a transaction', pending, true, ['id']],
-  ['a transaction', unknown, true, ['id', 'id']],
-  ['a new producer', pending, true, ['id', 'id']],
-])('when %s fails with %s, and the id is fixed: %s, it takes the ids %j', async (step, error, isFixedId, expected) => {
-  const [ids, faults] = [[], new Map([[step, error]])];
+  { step: 'transact', error: pending, ids: ['id', 'id-2'] },
+  { step: 'transact', error: unknown, ids: ['id', 'id-2'] },
+  { step: 'open', error: pending, ids: ['id', 'id-2'] },
+  { step: 'transact', error: pending, after: 5000, ids: ['id'] },
+  { step: 'transact', error: unavailable, ids: ['id'] },
+  { step: 'open', error: unavailable, ids: ['id', 'id'] },
+  { step: 'transact', error: pending, isFixedId: true, ids: ['id'] },
+  { step: 'transact', error: unknown, isFixedId: true, ids: ['id', 'id'] },
+  { step: 'open', error: pending, isFixedId: true, ids: ['id', 'id'] },
+])('case %#: after $error.code in $step, it takes the ids $ids', async ({ step, error, ids, ...rest }) => {
+  const { after = 30_000, isFixedId = false } = rest;
+  const taken = [];
+  let now = 0;
   const failOnce = async (at) => {
-    if (faults.delete(at)) throw error;
+    if (at !== step || now > 0) return;
+    now += after;
+    throw error;
   };
   const transactionalProducer = async ({ transactionalId }) => {
-    ids.push(transactionalId);
-    await failOnce('a new producer');
-    return { transact: () => failOnce('a transaction'), close: async () => {} };
+    taken.push(transactionalId);
+    await failOnce('open');
+    return { transact: () => failOnce('transact'), close: async () => {} };
   };
-  const transactions = new Transactions({
-    ...{ broker: { transactionalProducer }, clock: new VirtualClock(0) },
-    ...{ transactionalId: 'id', isFixedId },
-  });
+  const [broker, clock] = [{ transactionalProducer }, { now: () => now }];
+  const transactions = new Transactions({ broker, clock, transactionalId: 'id', isFixedId });
   await expect(transactions.transact([], 0)).rejects.toBe(error);
   await transactions.transact([], 0);
-  expect(ids).toEqual(expected);
+  expect(taken).toEqual(ids);
 });

@@ -20,6 +20,8 @@ const TIMEOUT = 4000;
 const LONGEST_TIMEOUT = 60_000;
 const MINUTE = 60_000;
 const FENCINGS_A_MINUTE = 5;
+/** A producer waits 30 s for its last transaction to end. If it gives up sooner, the id has become free meanwhile. */
+const STUCK_AFTER = 25_000;
 export const MOST_BYTES = 16 * 2 ** 20;
 const LEAST_BYTES = 2 ** 20;
 
@@ -27,7 +29,6 @@ export function needsNewProducer(error: unknown): boolean {
   return error instanceof BrokerError && (error.remedy === 'restore' || error.remedy === 'unknown-outcome');
 }
 
-/** The producer has asked for about 30 s, and the coordinator is still ending a transaction. */
 function isStillPending(error: unknown): boolean {
   return error instanceof BrokerError && (error.code === 'transaction-pending' || isStillPending(error.cause));
 }
@@ -57,8 +58,9 @@ export class Transactions {
     // On a cluster too slow for the usual time-out, nothing would ever commit.
     const timeout = Math.min(LONGEST_TIMEOUT, TIMEOUT * 2 ** Math.max(0, this.#timeouts - 1));
     const options = { clientId, compression, partitioner, transactionalId, transactionTimeout: timeout };
+    const began = clock.now();
     const producer = await broker.transactionalProducer(options).catch(async (error: unknown) => {
-      await this.#giveUpIdIfStuck(error);
+      await this.#giveUpIdIfStuck(error, began);
       throw error;
     });
     this.#held = { producer, timeout, since: clock.now() };
@@ -79,7 +81,7 @@ export class Transactions {
     } catch (error) {
       const hasTimedOut = clock.now() - began >= timeout;
       if (hasTimedOut) this.#resize(bytes, timeout);
-      await this.#giveUpIdIfStuck(error);
+      await this.#giveUpIdIfStuck(error, began);
       if (!needsNewProducer(error)) throw error;
       await this.#discard();
       // The broker reports a time-out as fencing; only the time taken tells them apart.
@@ -115,8 +117,9 @@ export class Transactions {
    * until it is reloaded (KAFKA-16352). Going on under another id is as safe as a restart: the group's generation does
    * the fencing, and reading stable offsets waits for that transaction's marker. A fixed id may be the only one allowed.
    */
-  async #giveUpIdIfStuck(error: unknown): Promise<void> {
-    if (this.#options.isFixedId || !isStillPending(error)) return;
+  async #giveUpIdIfStuck(error: unknown, began: number): Promise<void> {
+    const { clock, isFixedId } = this.#options;
+    if (isFixedId || !isStillPending(error) || clock.now() - began < STUCK_AFTER) return;
     this.#stuckIds++;
     await this.#discard();
   }

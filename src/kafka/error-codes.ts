@@ -96,7 +96,7 @@ const MEANINGS: readonly (readonly [names: readonly string[], Meaning])[] = [
       ...UNAVAILABLE,
       code: 'transaction-pending',
       again: 'soon',
-      next: 'If this goes on, look for a stuck transaction with `millrace doctor` or `kafka-transactions list`.',
+      next: 'If this goes on, have an administrator look for a stuck transaction, with `millrace doctor` or `kafka-transactions list`.',
     },
   ],
   [

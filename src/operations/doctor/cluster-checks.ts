@@ -33,7 +33,7 @@ export async function checkVersion({ cluster, topology }: Patient): Promise<Find
     findings.push(error('old-broker', problem, 'Upgrade it: millrace supports 3.6 and later.'));
   } else if (repeatsMarkers(cluster.features.get('metadata.version') ?? 0)) {
     const problem =
-      'Before Kafka 3.8, restarting a broker can repeat the end of a transaction, or leave one stuck. Guarding against that slows every commit.';
+      'Before Kafka 3.8, restarting a broker can repeat the end of a transaction, or leave one stuck. No client can guard against all of that.';
     findings.push(
       warning('repeated-markers', problem, 'Upgrade to 3.8 or later, and raise metadata.version to match.'),
     );

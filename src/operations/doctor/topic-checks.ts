@@ -141,13 +141,13 @@ async function transactionsOn(patient: Patient, topics: readonly string[]): Prom
       const lasting = formatDuration(age - (age % SECOND));
       const problem = `${holder} has held readers of ${partitionName(place)} at offset ${openSince} for ${lasting}.`;
       if (known && isStuck(known, now)) return error('stuck-transaction', problem, RELOAD);
-      if (known || age < HANGING) return warning('long-transaction', problem, 'It ends when it commits or times out.');
+      if (known) return warning('long-transaction', problem, 'It ends when it commits or times out.');
+      // A coordinator lists only the ids that the account may describe, and aborting a commit would lose its records.
+      if (age < HANGING)
+        return warning('long-transaction', problem, 'If it does not end, run doctor as an administrator.');
+      const confirm = 'Confirm with kafka-transactions find-hanging as an administrator';
       const abort = `abort --topic ${place.topic} --partition ${place.partition} --start-offset ${openSince}`;
-      return error(
-        'hanging-transaction',
-        problem,
-        `Confirm with kafka-transactions find-hanging, then run its ${abort}.`,
-      );
+      return error('hanging-transaction', problem, `${confirm}, then run its ${abort}.`);
     }),
   );
 }
